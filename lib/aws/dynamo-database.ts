@@ -20,6 +20,7 @@ import { physicalName, type Resources } from './resources.js';
 import { toSdkItem } from './sdk-values.js';
 import { request } from './to-request-error.js';
 import { wireReply } from './wire-reply.js';
+import { writeSender } from './write-sender.js';
 
 interface BatchGetReply {
   readonly Responses?: Record<string, Item[]>;
@@ -36,6 +37,9 @@ export function dynamoDatabase(client: DynamoDBClient, resources: Resources): Da
   const nameOf = (table: Table): string => physicalName(resources, table);
   const read = <Reply>(what: string, command: ReadCommand): Promise<Reply> =>
     request(what, () => wireReply<Reply>(command, () => client.send(command as ScanCommand)));
+  const put = writeSender(client, PutItemCommand);
+  const update = writeSender(client, UpdateItemCommand);
+  const remove = writeSender(client, DeleteItemCommand);
   const requestFor = (write: Write): ReturnType<typeof writeRequest> => {
     if (write.table !== STATE_TABLE && write.conditions.length === 0) throw new Error('A write has no condition.');
     return writeRequest(nameOf(write.table), write);
@@ -62,9 +66,9 @@ export function dynamoDatabase(client: DynamoDBClient, resources: Resources): Da
     write(write) {
       const { Put, Update, Delete } = requestFor(write);
       return conditional(`Writing to ${nameOf(write.table)}`, async () => {
-        if (Put) await client.send(new PutItemCommand(Put));
-        if (Update) await client.send(new UpdateItemCommand(Update));
-        if (Delete) await client.send(new DeleteItemCommand(Delete));
+        if (Put) await put(Put);
+        if (Update) await update(Update);
+        if (Delete) await remove(Delete);
       });
     },
 
