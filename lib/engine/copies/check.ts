@@ -24,7 +24,8 @@ export async function check(context: Context, rule: CopyRule, task: Task, outcom
   const plan = copyPlanner(context, rule, task);
   const planner: Planner = (observations) => {
     // A walk prunes the dead links that it comes across.
-    for (const seen of observations) if (via && isSpare(rule, seen, via.source)) spare.set(seen.target, [via.source]);
+    if (linked && via)
+      for (const seen of observations) if (isSpare(rule, seen, via.source)) spare.set(seen.target, [via.source]);
     return plan(observations);
   };
 

@@ -31,7 +31,8 @@ export function checkTargets(rule: CopyRule, changes: readonly Change[]): Target
     if (!affects(change, inputs) || !matchKey(rule.to, change.key)) continue;
     const { key, before, after } = change;
     const blind = lacksImage(change);
-    const earlier = targets.get(keyId(key));
+    const id = keyId(key);
+    const earlier = targets.get(id);
     if (!earlier && !blind && !liveCopy(rule, before) && !liveCopy(rule, after)) continue;
 
     // The union over every record: comparing only the first image with the last would lose A→B→A.
@@ -42,7 +43,7 @@ export function checkTargets(rule: CopyRule, changes: readonly Change[]): Target
     // A new link must be followed by a fresh observation.
     const image = link || relink ? undefined : lastImage(change);
     const writtenAt = rule.onDelete.action === 'delete' ? (earlier?.writtenAt ?? change.at) : undefined;
-    targets.set(keyId(key), { key, link, unlink, relink, writtenAt, image });
+    targets.set(id, { key, link, unlink, relink, writtenAt, image });
   }
   return [...targets.values()];
 }

@@ -39,7 +39,8 @@ export function isFilled(rule: CopyRule, { value }: Holder): boolean {
 export function neededSources(rule: CopyRule, item: Item | undefined): Key[] {
   const copy = liveCopy(rule, item);
   const following = copy ? holdersOf(rule, copy).filter((holder) => !isFilled(rule, holder)) : [];
-  return distinctKeys(following.flatMap(({ reference }) => (typeof reference === 'string' ? [] : [reference])));
+  const keys = following.flatMap(({ reference }) => (typeof reference === 'string' ? [] : [reference]));
+  return rule.each ? distinctKeys(keys) : keys;
 }
 
 function elementsOf(collection: AttributeValue | undefined): [Step, AttributeValue][] {
