@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { setMaxListeners } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsError, unsupported } from './aws-error.js';
@@ -28,15 +27,13 @@ interface Controls {
 
 /** Speaks AWS's JSON protocol, and hands each request to its service. */
 export class Gateway {
-  readonly #closing = new AbortController();
+  #closed = false;
 
   constructor(
     private readonly controls: Controls,
     private readonly database: Database,
     private readonly queues: Queues,
-  ) {
-    setMaxListeners(0, this.#closing.signal);
-  }
+  ) {}
 
   async serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     let interception: Interception = {};
@@ -45,7 +42,7 @@ export class Gateway {
       const request = parse(incoming, await readBody(incoming));
       const { meter, latencyMs } = this.controls;
       meter.count(request);
-      if (latencyMs > 0) await sleep(latencyMs, undefined, { signal: this.#closing.signal });
+      if (latencyMs > 0) await sleep(latencyMs, undefined, { ref: false });
       interception = (await this.controls.intercept?.(request)) ?? {};
       outcome = await this.#apply(request, interception, response).catch(asAwsError);
       await interception.beforeReply?.();
@@ -57,17 +54,16 @@ export class Gateway {
   }
 
   close(): void {
-    this.#closing.abort();
+    this.#closed = true;
     this.queues.close();
   }
 
   async #apply(request: EmulatorRequest, { error, partial }: Interception, response: ServerResponse): Promise<object> {
-    const { signal } = this.#closing;
-    signal.throwIfAborted();
+    if (this.#closed) throw new Error('It has stopped.');
     if (error) throw new AwsError(error.name, error.message ?? error.name, error.fields, error.status);
     if (request.service === 'streams') return serveStreams(this.database.streams, request);
     if (request.service === 'dynamodb') return serveDynamoDb(this.database, this.controls.meter, request, partial);
-    const abandoned = (): boolean => signal.aborted || !response.socket?.writable;
+    const abandoned = (): boolean => this.#closed || !response.socket?.writable;
     return this.queues.serve(request, { host: `127.0.0.1:${this.controls.port}`, partial, abandoned });
   }
 }
