@@ -46,6 +46,8 @@ export const commentKey = (author: string, number: number, post = number): Key =
   sk: { S: `COMMENT#${author}-${number}` },
 });
 
+export const authorOfComment = (key: Key): string | undefined => /#(.+)-/.exec(textOf(key, 'sk') ?? '')?.[1];
+
 export const comment = (author: string, number: number, post = number): Item => ({
   ...commentKey(author, number, post),
   authorId: { S: author },

@@ -1,6 +1,7 @@
-import { DynamoDBClient, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
+import { DynamoDBClient, UpdateItemCommand, type UpdateItemInput } from '@aws-sdk/client-dynamodb';
 import pMap from 'p-map';
 import { toSdkItem } from '../../lib/aws/sdk-values.js';
+import { writeSender } from '../../lib/aws/write-sender.js';
 import { commentKey, TABLE } from '../blog.js';
 
 export interface Rename {
@@ -8,19 +9,22 @@ export interface Rename {
   readonly name: string;
   readonly copies: number;
   readonly concurrency: number;
+  readonly lean: boolean;
 }
 
 const client = new DynamoDBClient();
+const sendPlain = (input: UpdateItemInput): Promise<unknown> => client.send(new UpdateItemCommand(input));
+const sendLean = writeSender(client, UpdateItemCommand);
 
-export async function handler({ author, name, copies, concurrency }: Rename): Promise<void> {
+export async function handler({ author, name, copies, concurrency, lean }: Rename): Promise<void> {
+  const send = lean ? sendLean : sendPlain;
   const write = async (number: number): Promise<void> => {
-    const command = new UpdateItemCommand({
+    await send({
       TableName: TABLE,
       Key: toSdkItem(commentKey(author, number)),
       UpdateExpression: 'SET authorName = :name',
       ExpressionAttributeValues: { ':name': { S: name } },
     });
-    await client.send(command);
   };
   await pMap(Array(copies).keys(), write, { concurrency });
 }

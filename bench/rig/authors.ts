@@ -1,17 +1,14 @@
 import { equal } from 'node:assert/strict';
-import type { Item } from '../../lib/map/attribute-value.js';
 import { comments, FIRST_NAME, textOf, user } from '../blog.js';
 import type { Contender } from './contender.js';
-import { CALLER } from './environment.js';
 import { type Rig, withRig } from './with-rig.js';
 
 export interface Author {
   readonly id: string;
   readonly copies: number;
   name: string;
-  /** When the latest rename was acknowledged, and when the emulator applied the latest write of one of the copies. */
+  /** When the latest rename was acknowledged. */
   renamedAt: number;
-  writtenAt: number;
 }
 
 /** Users whose names are copied to their comments. It remembers what the table should hold. */
@@ -19,19 +16,12 @@ export class Authors {
   readonly #byId = new Map<string, Author>();
   #renames = 0;
 
-  constructor(private readonly rig: Rig) {
-    rig.emulator.intercept = ({ caller, operation, body }) => {
-      if (caller !== CALLER || operation !== 'UpdateItem') return undefined;
-      const author = this.#byId.get(/#(.+)-/.exec(textOf(body.Key as Item, 'sk') ?? '')?.[1] ?? '');
-      if (author) author.writtenAt = performance.now();
-      return undefined;
-    };
-  }
+  constructor(private readonly rig: Rig) {}
 
   /** Writes the users, and gives them. Their comments are for `post`. */
   async register(count: number, copies: number): Promise<Author[]> {
     const authors = Array.from({ length: count }, (_, i): Author => {
-      return { id: `u${this.#byId.size + i}`, copies, name: FIRST_NAME, renamedAt: 0, writtenAt: 0 };
+      return { id: `u${this.#byId.size + i}`, copies, name: FIRST_NAME, renamedAt: 0 };
     });
     for (const author of authors) this.#byId.set(author.id, author);
     await this.rig.application.put(authors.map(({ id }) => user(id)));
@@ -54,8 +44,17 @@ export class Authors {
   async rename(author: Author): Promise<void> {
     author.name = `Name ${++this.#renames}`;
     await this.rig.application.put([user(author.id, author.name)]);
-    author.renamedAt = performance.now();
+    author.renamedAt = Date.now();
     await this.rig.renamed?.(author.id, author.name, author.copies);
+  }
+
+  /** When the emulator applied the latest write of one of the author's copies. */
+  writtenAt({ id }: Author): Promise<number> {
+    return this.rig.endpoint.call('writtenAt', id);
+  }
+
+  async secondsToLastCopy(author: Author): Promise<number> {
+    return ((await this.writtenAt(author)) - author.renamedAt) / 1000;
   }
 
   /** Reads the whole table, and throws unless every comment is there with its author's name. */

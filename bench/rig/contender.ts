@@ -1,6 +1,5 @@
 import type { Clients } from '../../lib/aws/clients.js';
 import type { Resources } from '../../lib/aws/resources.js';
-import type { Emulator } from '../../lib/local/emulator/start-emulator.js';
 import type { OnError, Poller } from '../../lib/local/pollers/poller.js';
 import type { FanoutMap } from '../../lib/map/fanout-map.js';
 import type { Environment } from './environment.js';
@@ -14,7 +13,6 @@ export interface Contender {
 
 /** What a contender is deployed into. */
 export interface Site {
-  readonly emulator: Emulator;
   readonly map: FanoutMap;
   readonly resources: Resources;
   /** For what Lambda itself does, which is not billed to the contender. */

@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import type { Emulator } from '../../lib/local/emulator/start-emulator.js';
+import type { ClientConfig } from '../../lib/local/emulator/start-emulator.js';
 
 interface Reply {
   readonly id: number;
@@ -24,13 +24,13 @@ export class Environment {
   readonly #waiting = new Map<number, (reply: Omit<Reply, 'id'>) => void>();
 
   constructor(
-    private readonly emulator: Emulator,
+    private readonly connection: ClientConfig,
     private readonly file: string,
     private readonly variables: Record<string, string> = {},
   ) {}
 
   async start(): Promise<void> {
-    const { endpoint, region, credentials } = this.emulator.clientConfig(CALLER);
+    const { endpoint, region, credentials } = this.connection;
     const child = fork(join(import.meta.dirname, 'runtime.mjs'), [this.file], {
       execArgv: this.file.endsWith('.ts') ? ['--import', import.meta.resolve('tsx')] : [],
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],

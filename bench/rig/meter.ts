@@ -15,13 +15,13 @@ export interface Bill {
 }
 
 /** What a contender spends on some work, until all that follows from it is done. */
-export async function meter({ emulator, settled }: Rig, work: () => Promise<unknown>): Promise<Bill> {
-  emulator.meter.reset();
+export async function meter({ endpoint, settled }: Rig, work: () => Promise<unknown>): Promise<Bill> {
+  await endpoint.call('resetMeter');
   await work();
   await settled();
-  const { writeUnits, readUnits, requests, tables } = emulator.meter.read(CALLER);
+  const { writeUnits, readUnits, requests, tables } = await endpoint.call('usage', CALLER);
   // An index that only the contender needs is its cost, although the application's writes pay for it.
-  const { indexWriteUnits } = emulator.meter.read('application');
+  const { indexWriteUnits } = await endpoint.call('usage', 'application');
   return {
     units: writeUnits + indexWriteUnits + readUnits / READS_PER_WRITE,
     writes: (tables[TABLE]?.writes ?? 0) + (tables[TABLE]?.failedConditions ?? 0),

@@ -4,18 +4,18 @@ import { join } from 'node:path';
 import { createClients } from '../../lib/aws/clients.js';
 import { dynamoDatabase } from '../../lib/aws/dynamo-database.js';
 import { createResources } from '../../lib/local/create-resources.js';
-import { type Emulator, startEmulator } from '../../lib/local/emulator/start-emulator.js';
 import { settle } from '../../lib/local/pollers/settle.js';
 import { compileMap } from '../../lib/map/compile/compile-map.js';
 import type { Table } from '../../lib/map/fanout-map.js';
 import { TABLE } from '../blog.js';
 import { Application } from './application.js';
 import type { Contender, Running } from './contender.js';
-import { Environment } from './environment.js';
+import { type Endpoint, startEndpoint } from './endpoint.js';
+import { CALLER, Environment } from './environment.js';
 
 /** A contender at work on an emulator of its own. */
 export interface Rig extends Running {
-  readonly emulator: Emulator;
+  readonly endpoint: Endpoint;
   readonly application: Application;
   readonly environments: readonly Environment[];
   /** Waits until nothing is left to do. Batch windows take their full time unless `hurry` is set. */
@@ -27,23 +27,22 @@ const PATIENCE_MILLISECONDS = 15 * 60_000;
 export async function withRig<T>(contender: Contender, use: (rig: Rig) => Promise<T>): Promise<T> {
   const map = compileMap(contender.config);
   const folder = await mkdtemp(join(tmpdir(), 'fanout-bench-'));
-  const emulator = await startEmulator({ ttlSweepMs: 0 });
-  const lambda = createClients(emulator.clientConfig('lambda'));
-  const own = createClients(emulator.clientConfig('application'));
+  const endpoint = await startEndpoint();
+  const lambda = createClients(endpoint.clientConfig('lambda'));
+  const own = createClients(endpoint.clientConfig('application'));
   const environments: Environment[] = [];
   const errors: unknown[] = [];
   let running: Running | undefined;
   try {
     const resources = await createResources(lambda, map);
     running = await contender.start({
-      emulator,
       map,
       resources,
       lambda,
       folder,
       onError: (error) => errors.push(error),
       async launch(file, variables) {
-        const environment = new Environment(emulator, file, variables);
+        const environment = new Environment(endpoint.clientConfig(CALLER), file, variables);
         environments.push(environment);
         await environment.start();
         return environment;
@@ -57,12 +56,12 @@ export async function withRig<T>(contender: Contender, use: (rig: Rig) => Promis
     await settled({ hurry: true });
     const table = map.tables.get(TABLE) as Table;
     const application = new Application(own.dynamodb, dynamoDatabase(own.dynamodb, resources), table);
-    return await use({ ...running, emulator, application, environments, settled });
+    return await use({ ...running, endpoint, application, environments, settled });
   } finally {
     await Promise.all((running?.pollers ?? []).map((poller) => poller.stop()));
     await Promise.all(environments.map((environment) => environment.stop()));
     for (const clients of [lambda, own]) clients.destroy();
-    await emulator.stop();
+    await endpoint.stop();
     await rm(folder, { recursive: true });
   }
 }

@@ -57,7 +57,7 @@ export const splitBurst: Scenario = {
   async run({ compare }) {
     const of = await billsOf(compare ? PEERS : [], async (authors, author) => {
       await authors.rename(author);
-      while (author.writtenAt < author.renamedAt) await sleep(1);
+      while ((await authors.writtenAt(author)) < author.renamedAt) await sleep(1);
       for (let i = 1; i < BURST; i++) await authors.rename(author);
     });
     const work = '20 renames, 19 of them once the first is being copied';

@@ -4,7 +4,7 @@ import { service } from '../contenders/service.js';
 import { atMost, type Figure, median, type Scenario, under } from '../figure.js';
 import { type Author, type Authors, withAuthors } from '../rig/authors.js';
 import type { Rig } from '../rig/with-rig.js';
-import { LATENCY_MILLISECONDS, secondsToLastCopy } from './speed.js';
+import { LATENCY_MILLISECONDS } from './speed.js';
 
 /** The stream handler writes the first by itself. The second has no target: the local queue lacks SQS's fairness. */
 const SMALL_COPIES = [10, 100] as const;
@@ -56,7 +56,7 @@ function walk(copies: number, smallCopies: readonly number[]): Promise<Walk> {
     const large = await authors.add(copies);
     const small: Author[] = [];
     for (const count of smallCopies) small.push(await authors.add(count));
-    rig.emulator.latencyMs = LATENCY_MILLISECONDS;
+    await rig.endpoint.call('delay', LATENCY_MILLISECONDS);
     const idle = await latencies(authors, small, rig, () => rig.settled());
 
     // New processes, so that the memory is the walk's and not the seeding's.
@@ -66,11 +66,11 @@ function walk(copies: number, smallCopies: readonly number[]): Promise<Walk> {
     // The pause lets the walk fill the queue, and moves each rename to another point of a batch window.
     const busy = await latencies(authors, small, rig, (sample) => sleep(1500 + 170 * sample));
     await rig.settled();
-    if (small.some(({ writtenAt }) => writtenAt > large.writtenAt))
-      throw new Error('The walk ended before the small renames did.');
+    const lastSmall = Math.max(0, ...(await Promise.all(small.map((author) => authors.writtenAt(author)))));
+    if (lastSmall > (await authors.writtenAt(large))) throw new Error('The walk ended before the small renames did.');
 
     const megabytes = Math.max(...rig.environments.map(({ peakBytes }) => peakBytes)) / 2 ** 20;
-    return { seconds: secondsToLastCopy(large), megabytes, idle, busy };
+    return { seconds: await authors.secondsToLastCopy(large), megabytes, idle, busy };
   });
 }
 
@@ -89,10 +89,10 @@ async function latencies(
       await beforeEach(sample);
       await authors.rename(author);
       while ((await application.get(keys)).some((copy) => textOf(copy, 'authorName') !== author.name)) {
-        if (performance.now() - author.renamedAt > 60_000) throw new Error('A small rename did not reach its copies.');
+        if (Date.now() - author.renamedAt > 60_000) throw new Error('A small rename did not reach its copies.');
         await sleep(200);
       }
-      times.push(secondsToLastCopy(author));
+      times.push(await authors.secondsToLastCopy(author));
     }
     medians.push(median(times));
   }

@@ -1,0 +1,35 @@
+/** The emulator's process. It answers the calls of `Endpoint` in the order in which they come. */
+
+import { startEmulator } from '../../lib/local/emulator/start-emulator.js';
+import type { Item } from '../../lib/map/attribute-value.js';
+import { authorOfComment } from '../blog.js';
+import { CALLER } from './environment.js';
+
+const writtenAt = new Map<string | undefined, number>();
+
+const emulator = await startEmulator({
+  ttlSweepMs: 0,
+  intercept({ caller, operation, body }) {
+    if (caller === CALLER && operation === 'UpdateItem') writtenAt.set(authorOfComment(body.Key as Item), Date.now());
+    return undefined;
+  },
+});
+
+const controls = {
+  /** Adds milliseconds to every request from now on. */
+  delay(milliseconds: number): void {
+    emulator.latencyMs = milliseconds;
+  },
+  resetMeter: (): void => emulator.meter.reset(),
+  usage: emulator.meter.read.bind(emulator.meter),
+  /** When the contender last wrote one of the author's comments, or 0. */
+  writtenAt: (author: string): number => writtenAt.get(author) ?? 0,
+};
+
+export type Controls = typeof controls;
+
+process.on('disconnect', () => process.exit());
+process.on('message', ([name, argument]: [keyof Controls, never]) =>
+  process.send?.({ result: controls[name](argument) }),
+);
+process.send?.({ result: emulator.clientConfig() });
