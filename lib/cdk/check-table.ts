@@ -26,7 +26,7 @@ export function checkTable(scope: Construct, map: FanoutMap, table: Table, given
   const isUsed = rules.some(({ from, to }) => from.table === table || to.table === table);
   const definition = definitionOf(given);
   const problem =
-    regionProblem(Stack.of(scope).region, given) ??
+    placeProblem(Stack.of(scope), given) ??
     (isUsed ? streamProblem(given, definition) : undefined) ??
     (definition && keyProblem(table, definition, definition));
   if (problem) throw new FanoutError('construct.table', `${subject} ${problem}`, { see: 'docs/deploying.md' });
@@ -50,11 +50,19 @@ function definitionOf(table: ITable): Definition | undefined {
   return Stack.of(resource).resolve(parts);
 }
 
-function regionProblem(ours: string, { tableArn, env }: ITable): string | undefined {
+/** The handlers address a table by its name, which reaches only their own region and account. */
+function placeProblem(stack: Stack, { tableArn, env }: ITable): string | undefined {
   // An import takes the environment of the stack that imports it, whatever its ARN says.
-  const theirs = /:dynamodb:([a-z\d-]+):/.exec(tableArn)?.[1] ?? env.region;
-  if (ours === theirs || Token.isUnresolved(ours) || Token.isUnresolved(theirs)) return undefined;
-  return `is in ${theirs}, and this stack in ${ours}. Deploy the construct in the table's region.`;
+  const table = {
+    region: /:dynamodb:([a-z\d-]+):/.exec(tableArn)?.[1] ?? env.region,
+    account: /:(\d{12}):table\//.exec(tableArn)?.[1] ?? env.account,
+  };
+  for (const part of ['region', 'account'] as const) {
+    const [ours, theirs] = [stack[part], table[part]];
+    if (ours === theirs || Token.isUnresolved(ours) || Token.isUnresolved(theirs)) continue;
+    return `is in ${theirs}, and this stack in ${ours}. Deploy the construct in the table's ${part}.`;
+  }
+  return undefined;
 }
 
 function streamProblem({ tableStreamArn, tableName }: ITable, definition: Definition | undefined): string | undefined {

@@ -38,6 +38,11 @@ test.each([
   ],
   ['a table in another region', (stack) => Table.fromTableArn(stack, 'Own', arn('us-east-1')), 'is in us-east-1'],
   [
+    'a table in another account',
+    (stack) => Table.fromTableArn(stack, 'Own', arn('eu-west-1').replace('111111111111', '222222222222')),
+    "is in 222222222222, and this stack in 111111111111. Deploy the construct in the table's account.",
+  ],
+  [
     'a Table with other keys',
     v1({ stream: both, sortKey: undefined }),
     'keyed by "PK" (S), but the map says "PK" (S) and',
