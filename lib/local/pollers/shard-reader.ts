@@ -12,9 +12,6 @@ const MAX_EVENT_BYTES = 6 * 1024 * 1024 - '{"Records":[]}'.length;
  */
 const EMPTY_PAGES_AT_END = 25;
 
-/** The wait between reads while a batch gathers. Lambda reads a shard four times a second. */
-const GATHER_MS = 250;
-
 /** Reads one shard from its oldest record, and delivers one batch at a time. */
 export class ShardReader {
   /** The shard is closed, and all of it has been delivered. */
@@ -51,8 +48,7 @@ export class ShardReader {
         this.#buffer.splice(0, batch.length);
         this.#windowEndsAt = performance.now() + settings.windowSeconds * 1000;
       } else if (this.#closed) this.finished = true;
-      else if (this.#buffer.length > 0 && !poller.hurried) await poller.nap(Math.min(GATHER_MS, windowLeft));
-      else if (atEnd) await poller.nap(pollMs);
+      else if (atEnd) await poller.nap(this.#buffer.length > 0 ? Math.min(pollMs, windowLeft) : pollMs);
     }
   }
 
