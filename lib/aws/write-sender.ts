@@ -1,11 +1,10 @@
 /**
  * For every request, `client.send` works out the endpoint, the headers and the signer anew, and that is half of a
  * worker's computing. Writes come in long runs that differ only in their bodies. So the SDK builds one request, and the
- * next ones reuse it, with the SDK's own signer and connections. The SDK still decodes every refusal.
+ * next ones reuse it, with the SDK's own signer and connections. The SDK decodes any reply but the usual one.
  */
 
-import type { Readable } from 'node:stream';
-import { finished } from 'node:stream/promises';
+import { text } from 'node:stream/consumers';
 import type { DynamoDBClient, UpdateItemCommand } from '@aws-sdk/client-dynamodb';
 
 type Signer = Awaited<ReturnType<DynamoDBClient['config']['signer']>>;
@@ -13,14 +12,18 @@ type Request = Parameters<Signer['sign']>[0];
 
 interface Response {
   readonly statusCode: number;
-  readonly body: Readable;
+  readonly body: Buffer;
 }
 
 /** A request that succeeded, as it was before it was signed. */
 interface Model {
   readonly request: Request;
   readonly signer: Signer;
+  readonly scope: { readonly signingRegion: string | undefined; readonly signingService: string | undefined };
 }
+
+/** These belong to one invocation. */
+const TRACE_HEADER = /^(x-amzn-trace-id|traceparent|tracestate|baggage)$/i;
 
 /** Sends one kind of write, whose reply is of no interest. It fails as `client.send` does. The client must not retry. */
 export function writeSender<Input extends { TableName: string | undefined }>(
@@ -35,7 +38,7 @@ export function writeSender<Input extends { TableName: string | undefined }>(
     if (!model) return void models.set(input.TableName, await sendAsModel(client, command()));
     try {
       const response = await sendLike(client, model, input);
-      await (response.statusCode === 200 ? finished(response.body.resume()) : decode(client, command(), response));
+      if (response.statusCode !== 200 || String(response.body) !== '{}') await decode(client, command(), response);
     } catch (error) {
       // The SDK may learn from a failure, as it does of a wrong clock or of revoked credentials.
       models.delete(input.TableName);
@@ -47,27 +50,35 @@ export function writeSender<Input extends { TableName: string | undefined }>(
 async function sendAsModel(client: DynamoDBClient, command: UpdateItemCommand): Promise<Model | undefined> {
   let model: Model | undefined;
   command.middlewareStack.add(
-    (next, { endpointV2 }) =>
-      async (args) => {
-        const request = args.request as Request;
-        // The trace is this invocation's alone.
-        const { 'X-Amzn-Trace-Id': _trace, ...headers } = request.headers;
-        const signer = await client.config.signer(endpointV2?.properties?.authSchemes?.[0]);
-        model = { request: { ...request, headers, body: undefined }, signer };
-        return next(args);
-      },
+    (next, context) => async (args) => {
+      const request = args.request as Request;
+      const headers = Object.entries(request.headers).filter(([name]) => !TRACE_HEADER.test(name));
+      const scheme = context.endpointV2?.properties?.authSchemes?.[0];
+      model = {
+        request: { ...request, headers: Object.fromEntries(headers), body: undefined },
+        signer: await client.config.signer(scheme),
+        scope: { signingRegion: scheme?.signingRegion, signingService: scheme?.signingName },
+      };
+      return next(args);
+    },
     { step: 'build', priority: 'low' },
   );
   await client.send(command);
   return model;
 }
 
-async function sendLike({ config }: DynamoDBClient, { request, signer }: Model, input: object): Promise<Response> {
+async function sendLike(
+  { config }: DynamoDBClient,
+  { request, signer, scope }: Model,
+  input: object,
+): Promise<Response> {
   const body = JSON.stringify(input, bytesAsBase64);
   const headers = { ...request.headers, 'content-length': String(Buffer.byteLength(body)) };
   const signingDate = new Date(Date.now() + config.systemClockOffset);
-  const signed = await signer.sign({ ...request, headers, body }, { signingDate });
-  return (await config.requestHandler.handle(signed)).response;
+  const signed = await signer.sign({ ...request, headers, body }, { ...scope, signingDate });
+  const { response } = await config.requestHandler.handle(signed);
+  // At once: a connection that drops while nothing reads it would leave a later reader waiting for ever.
+  return Object.assign(response, { body: Buffer.from(await text(response.body)) });
 }
 
 /** Gives the SDK a response that has already come, in place of sending the command. */

@@ -1,4 +1,7 @@
 import { createHash, createHmac } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ConditionalCheckFailedException, PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createClients } from '../../lib/aws/clients.js';
@@ -25,7 +28,7 @@ async function useSender(connection = {}) {
     sent.push(request);
     return handle({ ...request, protocol: 'http:', hostname: '127.0.0.1', port: local.emulator.port });
   };
-  return { ...local, config, sent, send: writeSender(clients.dynamodb, PutItemCommand) };
+  return { ...local, client: clients.dynamodb, config, sent, send: writeSender(clients.dynamodb, PutItemCommand) };
 }
 
 /** Signature Version 4, worked out without the SDK. */
@@ -90,13 +93,26 @@ test('a write is dated by the clock that the SDK has corrected', async () => {
   expect(sent[1].headers['x-amz-date']).toMatch(/^20400101T12/);
 });
 
-test("one invocation's trace is not passed to the writes of the next", async () => {
-  const { send, sent } = await useSender();
-  vi.stubEnv('AWS_LAMBDA_FUNCTION_NAME', 'worker');
-  vi.stubEnv('_X_AMZN_TRACE_ID', 'Root=earlier');
+test("a write is signed for the endpoint's region, where that is not the client's", async () => {
+  const { send, sent } = await useSender({ region: 'local' });
   await send(input('a'));
   await send(input('b'));
-  expect(sent.map(({ headers }) => Object.values(headers).includes('Root=earlier'))).toEqual([true, false]);
+  expect(sent.map(({ headers }) => headers.authorization.split('/')[2])).toEqual(['us-east-1', 'us-east-1']);
+});
+
+test("one invocation's trace is not passed to the writes of the next", async () => {
+  const { send, sent, client } = await useSender();
+  vi.stubEnv('AWS_LAMBDA_FUNCTION_NAME', 'worker');
+  vi.stubEnv('_X_AMZN_TRACE_ID', 'earlier');
+  const addTrace = (next) => (args) => {
+    Object.assign(args.request.headers, { traceparent: 'earlier', tracestate: 'earlier', baggage: 'earlier' });
+    return next(args);
+  };
+  client.middlewareStack.add(addTrace, { step: 'build' });
+  await send(input('a'));
+  await send(input('b'));
+  const traces = sent.map(({ headers }) => Object.values(headers).filter((value) => value === 'earlier').length);
+  expect(traces).toEqual([4, 0]);
 });
 
 test("a refusal is the SDK's error, costs no second request, and has the SDK build the next", async () => {
@@ -135,4 +151,30 @@ test('writes in a row share one connection', async () => {
   for (const pk of 'abcde') await send(input(pk));
   const { sockets, freeSockets } = config.requestHandler.httpHandlerConfigs().httpAgent;
   expect([...Object.values(sockets), ...Object.values(freeSockets)].flat()).toHaveLength(1);
+});
+
+const cutOff = (status) => (response) => {
+  response.writeHead(status, { 'content-length': 100 }).write('{', () => response.destroy());
+};
+
+test.each([
+  ["a proxy's page", (response) => response.end('<html></html>'), { name: 'SyntaxError' }],
+  ['a success that is cut off', cutOff(200), { code: 'ECONNRESET' }],
+  ['a refusal that is cut off', cutOff(400), { code: 'ECONNRESET' }],
+])('%s in reply to a repeated write is a failure', async (_, misbehave, error) => {
+  const replies = [(response) => response.end('{}'), misbehave];
+  const server = createServer((request, response) => request.resume().on('end', () => replies.shift()(response)));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const clients = createClients({
+    endpoint: `http://127.0.0.1:${server.address().port}`,
+    // Credentials that are slow to renew keep the SDK from a reply until its connection has dropped.
+    credentials: () => sleep(20, credentials('first', { expiration: new Date() })),
+  });
+  onTestFinished(() => {
+    clients.destroy();
+    server.close();
+  });
+  const send = writeSender(clients.dynamodb, PutItemCommand);
+  await send(input('a'));
+  await expect(send(input('b'))).rejects.toMatchObject(error);
 });
