@@ -14,7 +14,7 @@ export interface Rename {
 
 const client = new DynamoDBClient();
 const sendPlain = (input: UpdateItemInput): Promise<unknown> => client.send(new UpdateItemCommand(input));
-const sendLean = writeSender(client, UpdateItemCommand);
+const sendLean = writeSender(new DynamoDBClient({ maxAttempts: 1 }), UpdateItemCommand);
 
 export async function handler({ author, name, copies, concurrency, lean }: Rename): Promise<void> {
   const send = lean ? sendLean : sendPlain;

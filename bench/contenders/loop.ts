@@ -3,7 +3,7 @@ import { COPY_MAP } from '../blog.js';
 import type { Contender } from '../rig/contender.js';
 import type { Rename } from './loop-handler.js';
 
-/** The limit: it is told of a rename at once, knows the keys, and only writes. If `lean`, it sends as the service does. */
+/** It is told of a rename at once, knows the keys, and only writes: by `client.send` or, if `lean`, as the service does. */
 export function loop(concurrency: number, { lean = false } = {}): Contender {
   return {
     config: COPY_MAP,

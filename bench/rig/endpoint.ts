@@ -15,6 +15,8 @@ export interface Endpoint {
   stop(): Promise<void>;
 }
 
+const ENDED = "The emulator's process ended.";
+
 export async function startEndpoint(): Promise<Endpoint> {
   const child = fork(join(import.meta.dirname, 'serve-endpoint.ts'), {
     execArgv: ['--import', import.meta.resolve('tsx')],
@@ -22,13 +24,14 @@ export async function startEndpoint(): Promise<Endpoint> {
   const replies = on(child, 'message', { close: ['exit'] });
   const nextReply = async <Result>(): Promise<Result> => {
     const { done, value } = await replies.next();
-    if (done) throw new Error("The emulator's process ended.");
+    if (done) throw new Error(ENDED);
     return value[0].result;
   };
   const config = await nextReply<ClientConfig>();
   return {
     clientConfig: (caller) => ({ ...config, credentials: { ...config.credentials, accessKeyId: caller } }),
-    call(...message) {
+    async call(...message) {
+      if (!child.connected) throw new Error(ENDED);
       child.send(message);
       return nextReply();
     },

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { createClients } from '../../lib/aws/clients.js';
 import { dynamoDatabase } from '../../lib/aws/dynamo-database.js';
 import { createResources } from '../../lib/local/create-resources.js';
+import type { OnError } from '../../lib/local/pollers/poller.js';
 import { settle } from '../../lib/local/pollers/settle.js';
 import { compileMap } from '../../lib/map/compile/compile-map.js';
 import type { Table } from '../../lib/map/fanout-map.js';
@@ -31,7 +32,10 @@ export async function withRig<T>(contender: Contender, use: (rig: Rig) => Promis
   const lambda = createClients(endpoint.clientConfig('lambda'));
   const own = createClients(endpoint.clientConfig('application'));
   const environments: Environment[] = [];
-  const errors: unknown[] = [];
+  let onError: OnError = () => {};
+  const failed = new Promise<Error>((resolve) => {
+    onError = (cause) => resolve(new Error('A handler or its poller failed.', { cause }));
+  });
   let running: Running | undefined;
   try {
     const resources = await createResources(lambda, map);
@@ -40,7 +44,7 @@ export async function withRig<T>(contender: Contender, use: (rig: Rig) => Promis
       resources,
       lambda,
       folder,
-      onError: (error) => errors.push(error),
+      onError,
       async launch(file, variables) {
         const environment = new Environment(endpoint.clientConfig(CALLER), file, variables);
         environments.push(environment);
@@ -50,8 +54,9 @@ export async function withRig<T>(contender: Contender, use: (rig: Rig) => Promis
     });
     const { pollers } = running;
     const settled: Rig['settled'] = async (options) => {
-      await settle(pollers, { timeoutMs: PATIENCE_MILLISECONDS, keepWindows: !options?.hurry });
-      if (errors.length > 0) throw new Error('A handler or its poller failed.', { cause: errors[0] });
+      const atRest = settle(pollers, { timeoutMs: PATIENCE_MILLISECONDS, keepWindows: !options?.hurry });
+      const failure = await Promise.race([failed, atRest]);
+      if (failure) throw failure;
     };
     await settled({ hurry: true });
     const table = map.tables.get(TABLE) as Table;
