@@ -13,8 +13,8 @@ export const TUNING = {
   /** Sources in one job. */
   walksPerJob: 25,
   scanPage: 500,
-  /** Writes in flight in one handler. */
-  concurrency: 8,
+  /** Writes in flight in one handler: enough for `UNITS_PER_WORKER` while a write takes up to 24 ms. */
+  concurrency: 12,
   /** What the stream handler does itself for one batch of records. The rest is queued. */
   inlineItems: 200,
   inlineWrites: 100,
@@ -40,7 +40,7 @@ export const TUNING = {
 
 export type Tuning = Readonly<typeof TUNING>;
 
-/** What one worker can write in a second, with room to spare. */
+/** What one worker can write in a second. */
 const UNITS_PER_WORKER = 500;
 
 /** How many workers the write rate needs. Lambda takes 2 to 1,000. */
