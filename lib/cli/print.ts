@@ -17,3 +17,11 @@ export function print({ data, text, wrong }: Report, { json }: CommonFlags): voi
 export function note(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
+
+/** A reader that leaves early, as `head` does, must not end a command in the middle of its work. */
+export function outliveReaders(): void {
+  for (const stream of [process.stdout, process.stderr])
+    stream.on('error', (error: NodeJS.ErrnoException) => {
+      if (error.code !== 'EPIPE') throw error;
+    });
+}

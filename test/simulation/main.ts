@@ -1,4 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { outliveReaders } from '../../lib/cli/print.js';
 import type { Counts, Detail } from './journal.js';
 import { loadSimulation } from './load-simulation.js';
 import type { World } from './world/themes.js';
@@ -21,6 +22,7 @@ function printCounts(counts: Counts): void {
   for (const [topic, entries] of topics) console.log(`${topic}: ${entries.join(', ')}\n`);
 }
 
+outliveReaders();
 const { simulate, WORLDS } = await loadSimulation();
 const { seed, runs, world, trace, keepGoing } = new Command('npm run simulate --')
   .description('Runs the engine in virtual time, with generated maps, writes and faults. See docs/simulation.md.')
