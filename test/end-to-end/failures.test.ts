@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { TUNING } from '../../lib/engine/tuning.js';
 import { authorNames, blog, comment, commentKey, comments, user, userKey } from '../support/blog.js';
 import { byHand, fakeClock, record, takeAll } from '../support/by-hand.js';
 import { ALL_QUEUED, seededWorld } from '../support/seeded-world.js';
@@ -94,7 +93,7 @@ test('12,000 copies under throttling and a short deadline: writes stay bounded, 
 
   expect(world.usage().tables[world.name]).toMatchObject({ writes: 12_000, failedConditions: 0 });
   expect(authorNames(await world.scan())).toEqual({ B: 12_000 });
-  expect(mostInFlight).toBeLessThanOrEqual(TUNING.concurrency);
+  expect(mostInFlight).toBeLessThanOrEqual(12);
   // A job of 500 copies does not fit in one attempt.
   expect(attempts.filter(({ work }) => work.kind === 'check').length).toBeGreaterThan(24);
   expect(attempts.filter(({ stalls }) => stalls > 0)).toEqual([]);
