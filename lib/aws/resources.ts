@@ -3,6 +3,7 @@
 import { RequestError } from '../engine/cause.js';
 import type { Rollout } from '../engine/engine.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
+import { JOURNAL_TABLE } from '../engine/undo/journal.js';
 import type { StoreType } from '../map/config.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
 import type { FanoutMap, Table } from '../map/fanout-map.js';
@@ -13,6 +14,8 @@ export interface Resources {
   /** From each table's name in the map to its name in DynamoDB. */
   readonly tables: Readonly<Record<string, string>>;
   readonly stateTable: string;
+  /** A stack that an earlier release deployed has none. */
+  readonly journalTable?: string | undefined;
   readonly workQueueUrl: string;
   readonly deadLetterQueueUrl: string;
   /** For each event rule, a queue's URL or a bus's ARN. */
@@ -28,8 +31,14 @@ export function addressOf(resources: Resources, { section, name }: Destination):
   return address;
 }
 
-export function physicalName({ tables, stateTable }: Resources, table: Table): string {
+export function physicalName({ tables, stateTable, journalTable }: Resources, table: Table): string {
   if (table === STATE_TABLE) return stateTable;
+  if (table === JOURNAL_TABLE) {
+    if (journalTable !== undefined) return journalTable;
+    const message =
+      "The deployment has no undo journal. Deploy this release, and save the stack's output again if you keep it in a file.";
+    throw new FanoutError('deployment.journal', message);
+  }
   const name = Object.hasOwn(tables, table.name) ? tables[table.name] : undefined;
   if (name === undefined)
     throw new FanoutError('deployment.table', `The deployment has no table ${quote(table.name)}.`);

@@ -28,6 +28,8 @@ export interface RuleKind<R extends Rule = Rule, Shape extends Schemas = Schemas
   relations?(rule: R): Relation[];
   /** For a kind that marks the items that it creates: which of these, all with its marker, it no longer claims. */
   releases?(context: Context, rule: R, items: readonly Item[]): Promise<(Release | undefined)[]>;
+  /** For a kind that deletes items: whether this one holds what could not be computed again. Pure. */
+  irreplaceable?(rule: R, item: Item): boolean;
   /** Where a later rule must recognise this one's items: the least map that says under which keys they are. */
   keysIn?(config: MapConfig, storedName: string): MapConfig | undefined;
 }

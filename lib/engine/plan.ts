@@ -47,6 +47,8 @@ export interface Wanted {
   readonly alongside?: readonly Write[] | undefined;
   /** After this long, the item must be planned again. */
   readonly waitSeconds?: number | undefined;
+  /** What the write deletes or replaces could not be computed again. A cascade need not say so. */
+  readonly irreversible?: boolean | undefined;
 }
 
 export type Shape =
@@ -82,6 +84,9 @@ export interface SourceNote {
 /** What would make one item right. With neither a write nor a problem, it is right already. */
 export interface Plan {
   readonly observation: Observation;
+  /** What the planner wanted. */
+  readonly shape?: Shape | undefined;
+  readonly irreversible?: boolean | undefined;
   readonly write?: Write;
   /** The size of the item, which is what the write is billed by. */
   readonly bytes?: number;
@@ -123,13 +128,15 @@ const MOST_CHECKS = 99;
 export function planOf(
   rule: WritingRule,
   observation: Observation,
-  { shape, sources = [], alongside = [], waitSeconds }: Wanted,
+  { shape, sources = [], alongside = [], waitSeconds, irreversible }: Wanted,
   doubts: readonly GuardedPath[] = [],
 ): Plan {
   const { write, ...update } = planShape(rule, observation, shape, doubts);
   const resists = write && write.action !== 'delete' && resistsStamps(rule.to.onWrite, observation.item ?? {});
   return {
     observation,
+    shape,
+    irreversible,
     sources,
     waitSeconds,
     ...update,

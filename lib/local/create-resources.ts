@@ -17,6 +17,7 @@ import type { Clients } from '../aws/clients.js';
 import { QUEUE_SOURCE } from '../aws/lambda-settings.js';
 import { physicalName, type Resources } from '../aws/resources.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
+import { JOURNAL_TABLE } from '../engine/undo/journal.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
 import type { FanoutMap, Index, KeySchema, Table } from '../map/fanout-map.js';
 import { hash } from '../map/fingerprint.js';
@@ -33,8 +34,8 @@ export async function createResources(
   prefix = '',
   names: TableNames = {},
 ): Promise<Resources> {
-  const stateTable = `${prefix}fanout-state`;
-  const tables = nameTables(map, prefix, names, stateTable);
+  const [stateTable, journalTable] = [`${prefix}fanout-state`, `${prefix}fanout-journal`];
+  const tables = nameTables(map, prefix, names, [stateTable, journalTable]);
   const deadLetterQueueUrl = await createQueue(sqs, `${prefix}fanout-dead-letters`, {});
   const { Attributes } = await sqs.send(
     new GetQueueAttributesCommand({ QueueUrl: deadLetterQueueUrl, AttributeNames: ['QueueArn'] }),
@@ -56,8 +57,8 @@ export async function createResources(
   const stores = storeQueues.length > 0 ? Object.fromEntries(storeQueues) : undefined;
   const events = await createEventQueues(sqs, map, prefix);
   const queues = { workQueueUrl, deadLetterQueueUrl, ...(events && { events }), ...(stores && { stores }) };
-  const resources = { tables, stateTable, ...queues };
-  for (const table of [STATE_TABLE, ...map.tables.values()])
+  const resources = { tables, stateTable, journalTable, ...queues };
+  for (const table of [STATE_TABLE, JOURNAL_TABLE, ...map.tables.values()])
     await createTable(dynamodb, physicalName(resources, table), table);
   return resources;
 }
@@ -65,7 +66,7 @@ export async function createResources(
 /** Only for the embedded emulator, which deletes at once. */
 export async function deleteResources({ dynamodb, sqs }: Clients, resources: Resources): Promise<void> {
   const { tables, stateTable, workQueueUrl, deadLetterQueueUrl, events, stores } = resources;
-  for (const TableName of [stateTable, ...Object.values(tables)])
+  for (const TableName of [stateTable, physicalName(resources, JOURNAL_TABLE), ...Object.values(tables)])
     await dynamodb.send(new DeleteTableCommand({ TableName }));
   const queues = [workQueueUrl, deadLetterQueueUrl, ...Object.values(events ?? {}), ...Object.values(stores ?? {})];
   for (const QueueUrl of queues) await sqs.send(new DeleteQueueCommand({ QueueUrl }));
@@ -134,10 +135,10 @@ export async function streamArnOf(dynamodb: DynamoDBClient, TableName: string): 
   throw new FanoutError('local.stream', message);
 }
 
-function nameTables({ tables }: FanoutMap, prefix: string, given: TableNames, stateTable: string): TableNames {
-  const taken = new Set([stateTable]);
+function nameTables({ tables }: FanoutMap, prefix: string, given: TableNames, own: readonly string[]): TableNames {
+  const taken = new Set(own);
   const named = Array.from(tables.keys(), (table) => {
-    const name = Object.hasOwn(given, table) ? given[table] : legalName(prefix + table, stateTable);
+    const name = Object.hasOwn(given, table) ? given[table] : legalName(prefix + table, own);
     const refusal = (why: string): FanoutError =>
       new FanoutError('local.table-name', `The table ${quote(table)} cannot be named ${quote(String(name))}: ${why}.`);
     if (typeof name !== 'string' || !TABLE_NAME.test(name))
@@ -152,8 +153,10 @@ function nameTables({ tables }: FanoutMap, prefix: string, given: TableNames, st
 const TABLE_NAME = /^[\w.-]{3,255}$/;
 
 /** A table keeps its name from the map wherever DynamoDB allows that name. */
-function legalName(name: string, taken: string): string {
-  return TABLE_NAME.test(name) && name !== taken ? name : `${name.replace(/[^\w.-]/g, '_')}-${hash(name).slice(0, 6)}`;
+function legalName(name: string, taken: readonly string[]): string {
+  return TABLE_NAME.test(name) && !taken.includes(name)
+    ? name
+    : `${name.replace(/[^\w.-]/g, '_')}-${hash(name).slice(0, 6)}`;
 }
 
 async function createQueue(sqs: SQSClient, QueueName: string, Attributes: Record<string, string>): Promise<string> {
@@ -196,7 +199,9 @@ function definitionOf(TableName: string, table: Table): CreateTableCommandInput 
     AttributeDefinitions: Array.from(types, ([AttributeName, AttributeType]) => ({ AttributeName, AttributeType })),
     GlobalSecondaryIndexes: secondary(indexes.filter(({ local }) => !local)),
     LocalSecondaryIndexes: secondary(indexes.filter(({ local }) => local)),
-    StreamSpecification: { StreamEnabled: true, StreamViewType: 'NEW_AND_OLD_IMAGES' },
+    ...(table !== JOURNAL_TABLE && {
+      StreamSpecification: { StreamEnabled: true, StreamViewType: 'NEW_AND_OLD_IMAGES' },
+    }),
   };
 }
 

@@ -126,6 +126,8 @@ export interface RuleConfig<EntityName extends string> {
   readonly formerly?: string | readonly string[];
   /** Paths that may remove or overwrite values even though no item has been seen to hold them; `true` for all. */
   readonly allowMissing?: boolean | readonly string[];
+  /** With `false`, what the rule takes is not saved for `fanout undo`, as erasure on request demands. @default true */
+  readonly undo?: boolean;
 }
 
 export interface Waiver {
@@ -152,5 +154,7 @@ export interface MapConfig<TableName extends string = string, EntityName extends
   readonly settings?: {
     /** A target for the application's tables, shared out among the workers. @default 2000 */
     readonly maxWriteUnitsPerSecond?: number;
+    /** How long `fanout undo` can bring back what a rule took. From 1 to 365. @default 14 */
+    readonly undoDays?: number;
   };
 }

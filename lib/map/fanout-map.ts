@@ -34,6 +34,7 @@ export interface Prices {
 
 export interface Settings {
   readonly maxWriteUnitsPerSecond: number;
+  readonly undoDays: number;
 }
 
 export interface KeyAttribute {

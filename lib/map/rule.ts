@@ -43,6 +43,8 @@ export interface Rule extends RuleNames {
   /** Where the map declares it, such as `copies.commentAuthor`. */
   readonly place: string;
   readonly mode: Mode;
+  /** What it takes is saved in the undo journal. */
+  readonly undo: boolean;
   readonly from: Entity;
   /** Any number, `from` among them. Stream filters, permissions and the graph follow from these. */
   readonly reads: readonly Read[];
@@ -82,7 +84,10 @@ export const storeOf = ({ destination }: Rule): string | undefined =>
   destination?.section === 'stores' ? destination.name : undefined;
 
 /** What a kind's compiler gives. The rest is the same for every kind. */
-export type Draft<R extends Rule> = Omit<R, keyof RuleNames | 'kind' | 'implementation' | 'place' | 'mode' | 'named'>;
+export type Draft<R extends Rule> = Omit<
+  R,
+  keyof RuleNames | 'kind' | 'implementation' | 'place' | 'mode' | 'undo' | 'named'
+>;
 
 export interface RuleContext {
   readonly name: string;

@@ -21,7 +21,19 @@ import {
 } from './compile-hints.js';
 import { checkStamps, stampsOf } from './compile-stamps.js';
 import { anyTable, compileTable } from './compile-table.js';
-import { entryName, isObject, later, named, objectOf, oneOf, Place, type Schemas, text, wholeNumber } from './place.js';
+import {
+  entryName,
+  flag,
+  isObject,
+  later,
+  named,
+  objectOf,
+  oneOf,
+  Place,
+  type Schemas,
+  text,
+  wholeNumber,
+} from './place.js';
 import { toPlainData } from './plain-data.js';
 
 const STORE = { type: oneOf('valkey', 'opensearch', 'mongodb') };
@@ -38,10 +50,12 @@ const MAP = {
   settings: later(() => objectOf(SETTINGS)),
   $schema: text('where the editor finds the JSON Schema'),
 };
-const SETTINGS = { maxWriteUnitsPerSecond: wholeNumber(10, 1_000_000) };
+const SETTINGS = { maxWriteUnitsPerSecond: wholeNumber(10, 1_000_000), undoDays: wholeNumber(1, 365) };
+const UNDO_DAYS = 14;
 const RULE = {
   from: text("an entity's name"),
   mode: oneOf('write', 'observe'),
+  undo: flag,
   formerly: z
     .union([entryName, z.array(entryName)])
     .describe("the rule's earlier name, or a list of them, oldest first"),
@@ -115,7 +129,9 @@ export function compileWith(kinds: readonly RuleCompiler[], input: unknown): Fan
   );
   const prices = compilePrices(options.prices, root.at('prices'));
   const waivers = compileWaivers(options.waivers, root.at('waivers'));
-  const { maxWriteUnitsPerSecond = 2000 } = root.at('settings').options(options.settings ?? {}, SETTINGS);
+  const { maxWriteUnitsPerSecond = 2000, undoDays = UNDO_DAYS } = root
+    .at('settings')
+    .options(options.settings ?? {}, SETTINGS);
 
   const whole = [...compiled(rules).values()];
   for (const check of [
@@ -138,9 +154,16 @@ export function compileWith(kinds: readonly RuleCompiler[], input: unknown): Fan
     fingerprint: fingerprint([
       config.tables,
       whole
-        .map((rule) => [rule.name, rule.fingerprint, ...rule.formerly, ...compact([rule.settings]), ...stampsOf(rule)])
+        .map((rule) => [
+          rule.name,
+          rule.fingerprint,
+          ...rule.formerly,
+          ...compact([rule.settings, !rule.undo && 'no undo']),
+          ...stampsOf(rule),
+        ])
         .sort(),
       maxWriteUnitsPerSecond,
+      ...(undoDays === UNDO_DAYS ? [] : [undoDays]),
     ]),
     kinds,
     tables: compiled(tables),
@@ -150,7 +173,7 @@ export function compileWith(kinds: readonly RuleCompiler[], input: unknown): Fan
     accessPatterns: [...compiled(patterns).values()],
     prices,
     waivers,
-    settings: { maxWriteUnitsPerSecond },
+    settings: { maxWriteUnitsPerSecond, undoDays },
   };
 }
 
@@ -198,7 +221,9 @@ function compileRule(
   };
   const options = place.options(input, { ...RULE, ...kind.options }, ['from', ...(kind.required as 'from'[])], advise);
   const from = place.at('from').lookUp('entity', entities, options.from);
-  const draft = isObject(input) && kind.compile(options, { name, input, place, entities, stores, from });
+  // `undo` changes no result, so it stays out of the rule's fingerprint.
+  const draft =
+    isObject(input) && kind.compile(options, { name, input: omit(input, ['undo']), place, entities, stores, from });
   if (!draft) return undefined;
   return {
     ...draft,
@@ -207,6 +232,7 @@ function compileRule(
     implementation: kind,
     place: String(place),
     mode: options.mode ?? 'write',
+    undo: options.undo ?? true,
     named: draft.guarded,
     guarded: compileGuard(draft.guarded, options.allowMissing, place),
   };

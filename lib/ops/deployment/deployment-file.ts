@@ -34,6 +34,7 @@ const schema = z.object(
       expected('each table of the map with its name in DynamoDB, such as { "app": "my-table" }'),
     ),
     stateTable: text("the state table's name"),
+    journalTable: text("the undo journal's table name").optional(),
     workQueueUrl: url,
     deadLetterQueueUrl: url,
     stores: z.record(z.string(), url, expected("each store with its queue's URL")).optional(),
@@ -63,10 +64,10 @@ export function parseLocation(json: string, place: string): Location {
     const see = 'docs/commands.md#finding-a-deployment';
     throw new FanoutError(code, 'This does not describe a deployment.', { path: place, problems, see });
   }
-  const { endpoint, region, tables, stateTable, workQueueUrl, deadLetterQueueUrl, stores, fingerprint } = data;
+  const { v: _v, endpoint, region, fingerprint, ...resources } = data;
   return {
     connection: { endpoint: endpoint ?? undefined, region: region ?? undefined },
-    resources: { tables, stateTable, workQueueUrl, deadLetterQueueUrl, ...(stores && { stores }) },
+    resources,
     fingerprint,
   };
 }

@@ -1,6 +1,7 @@
 import type { Change } from '../../../lib/engine/change.js';
 import { STATE_TABLE } from '../../../lib/engine/state/state-table.js';
 import { TALLY_PREFIX } from '../../../lib/engine/tally.js';
+import { JOURNAL_TABLE } from '../../../lib/engine/undo/journal.js';
 import type { Write } from '../../../lib/engine/write.js';
 import { type Item, type Key, sameValue } from '../../../lib/map/attribute-value.js';
 import type { Table } from '../../../lib/map/fanout-map.js';
@@ -26,6 +27,7 @@ export class MemoryDatabase {
       this.tables.set(schema.name, new MemoryTable(schema));
       this.streams.set(schema.name, new MemoryStream(schema.name));
     }
+    this.tables.set(JOURNAL_TABLE.name, new MemoryTable(JOURNAL_TABLE));
   }
 
   table(name: string): MemoryTable {
@@ -55,6 +57,7 @@ export class MemoryDatabase {
     // A write that changes nothing makes no record.
     if (before === after || sameValue(before && { M: before }, after && { M: after })) return;
     table.set(key, after);
+    if (table.schema === JOURNAL_TABLE) return;
     if (table.schema.indexes.size > 0) this.index(table, key, after);
     const sequence = String(++this.changes);
     const event = before ? (after ? 'MODIFY' : 'REMOVE') : 'INSERT';
