@@ -9,6 +9,7 @@ import { queueDeletions } from './jobs/outbox.js';
 import { takeTurn } from './pacer.js';
 import type { Plan } from './plan.js';
 import { isPaused } from './state/pause.js';
+import type { PendingLosses } from './undo/pending-losses.js';
 import { stamped, type Write } from './write.js';
 
 export type Status = 'right' | 'written' | 'refused' | { readonly cause: Cause; readonly permanent?: boolean };
@@ -57,13 +58,19 @@ export function inCascades(context: Context, { mode }: Rule, plans: readonly Pla
 }
 
 /** Carries out one plan, subject to observe mode, the write rate and pauses. One item's failure is its own. */
-export async function applyPlan(context: Context, rule: WritingRule, plan: Plan, shared?: SharedPlan): Promise<Status> {
+export async function applyPlan(
+  context: Context,
+  rule: WritingRule,
+  plan: Plan,
+  losses: PendingLosses,
+  shared?: SharedPlan,
+): Promise<Status> {
   const { write, problem } = plan;
   if (!write && !problem) return 'right';
   if (rule.mode === 'observe') return onlyObserve(context, rule, plan);
   if (!write) return { cause: problem ?? 'rejected', permanent: true };
   if (shared) {
-    shared.status ??= carryOut(context, rule, shared.plans);
+    shared.status ??= carryOut(context, rule, shared.plans, losses);
     const status = await shared.status;
     // Another rule's pause, another item's change, or the size of the whole must not keep this one from being written.
     const othersFault =
@@ -72,15 +79,20 @@ export async function applyPlan(context: Context, rule: WritingRule, plan: Plan,
         : status === 'refused' && shared.plans.length > 1;
     if (!othersFault) return status;
   }
-  return carryOut(context, rule, [plan]);
+  return carryOut(context, rule, [plan], losses);
 }
 
-async function carryOut(context: Context, rule: WritingRule, plans: readonly Plan[]): Promise<Status> {
+async function carryOut(
+  context: Context,
+  rule: WritingRule,
+  plans: readonly Plan[],
+  losses: PendingLosses,
+): Promise<Status> {
   const [{ checks = [], observation }] = plans as [Plan];
   if (context.budget.writes <= 0) return { cause: 'out-of-time' };
   context.budget.writes -= plans.length;
   try {
-    const send = (): Promise<Status> => context.inFlight(() => sendInTurn(context, rule, plans));
+    const send = (): Promise<Status> => context.inFlight(() => sendInTurn(context, rule, plans, losses));
     return await (checks.length > 0 ? context.oneAtATime(send) : send());
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;
@@ -97,7 +109,12 @@ export function onlyObserve({ telemetry }: Context, rule: Rule, { observation, w
   return 'right';
 }
 
-async function sendInTurn(context: Context, rule: WritingRule, plans: readonly Plan[]): Promise<Status> {
+async function sendInTurn(
+  context: Context,
+  rule: WritingRule,
+  plans: readonly Plan[],
+  losses: PendingLosses,
+): Promise<Status> {
   const { store, telemetry, clock } = context;
   const [{ checks = [], rules = [rule] }] = plans as [Plan];
   const writing = plans.flatMap((plan) => (plan.write ? { ...plan, write: plan.write } : []));
@@ -108,6 +125,7 @@ async function sendInTurn(context: Context, rule: WritingRule, plans: readonly P
   }
   // After the wait, so that a pause holds however slow the write rate is.
   for (const { name } of rules) if (await isPaused(context, name)) return { cause: 'paused' };
+  await losses.before(plans);
   // After the wait too: a client that syncs by time would miss a write that is stamped long before it lands.
   const writes = writing.map(({ write, observation }) =>
     stamped(write, rule.to.onWrite, observation.item, clock.now()),
@@ -121,6 +139,9 @@ async function sendInTurn(context: Context, rule: WritingRule, plans: readonly P
   } finally {
     for (const plan of plans) await reportDeletions(context, rule, plan, written);
   }
+  if (written) losses.written(plans);
+  const lost = written ? plans.filter(({ loss }) => loss).length : 0;
+  if (lost > 0) telemetry.record('Losses', lost, rule.name);
   const edited = plans.filter(
     ({ unlinks, stale, deletions = [] }) => unlinks || stale.length > deletions.length,
   ).length;

@@ -33,6 +33,7 @@ export const CAUSES = {
   'out-of-time': 'The work did not fit before the deadline.',
   'unknown-rule': 'The deployed map has no such rule.',
   paused: 'The rule is paused.',
+  held: 'The write would take what cannot be computed again, and the rule is on trial or held.',
   // Pointers to a range of a stream.
   trimmed: 'The records are no longer in the stream.',
   'unknown-stream': 'The stream belongs to no table of the deployed map.',

@@ -21,6 +21,7 @@ import type { Rule } from '../map/rule.js';
 import type { Context, Engine } from './engine.js';
 import { causeOf } from './retry.js';
 import { requestBackfill } from './rollout/backfill.js';
+import { restartRollout } from './rollout/rollout-state.js';
 import { readRuleState, recentRuleState } from './state/rule-state.js';
 import { type Revision, readDocument, readDocuments, stateKey, updateDocument } from './state/state-table.js';
 
@@ -125,6 +126,8 @@ function learn({ guarded }: Rule, lookout: Lookout, stored: Sightings = NO_SIGHT
 async function release(context: Context, rule: Rule, { held, seen }: StoredSightings): Promise<void> {
   const over = held.filter((id) => seen.includes(id));
   if (over.length === 0) return;
+  // One stray item shows a misspelt path too. So what was withheld gets a trial, in which no earlier definition vouches for it.
+  await restartRollout(context, rule, () => []);
   const status = (await readRuleState(context, rule.name))?.backfill.status;
   // The backfill first: if we are cut off in between, the next tick asks again. One that an operator put off stays so.
   if (status !== 'needed' && status !== 'cancelled') await requestBackfill(context, rule.name);

@@ -129,9 +129,9 @@ function sharedPlans(writers: readonly Writer[]): Map<Plan, SharedPlan> {
   const offers = writers.flatMap(({ rule, plans }) =>
     rule.mode === 'write' ? plans.map((plan) => ({ rule, plan })) : [],
   );
-  // A cascade has a transaction and a log line of its own.
+  // A cascade has a transaction and a log line of its own, and a loss its rule's own place in the journal.
   const plain = offers.filter(
-    ({ plan }) => plan.write?.action === 'update' && !plan.checks?.length && !plan.deletions?.length,
+    ({ plan }) => plan.write?.action === 'update' && !plan.checks?.length && !plan.deletions?.length && !plan.loss,
   );
   const shared = new Map<Plan, SharedPlan>();
   const byItem = groupBy(plain, ({ rule, plan }) => rule.to.name + keyId(plan.observation.target.key));

@@ -30,6 +30,7 @@ import {
 import type { Rule, WritingRule } from '../map/rule.js';
 import type { Cause } from './cause.js';
 import type { Target } from './task.js';
+import type { Loss } from './undo/loss.js';
 import { asObserved, type Condition, resistsStamps, type Write } from './write.js';
 
 export interface Observation<T extends Target = Target> {
@@ -87,6 +88,8 @@ export interface Plan {
   /** What the planner wanted. */
   readonly shape?: Shape | undefined;
   readonly irreversible?: boolean | undefined;
+  /** What it takes that cannot be computed again, once that is judged. A kind that writes to no table says so itself. */
+  readonly loss?: Loss | undefined;
   readonly write?: Write;
   /** The size of the item, which is what the write is billed by. */
   readonly bytes?: number;

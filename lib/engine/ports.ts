@@ -105,7 +105,9 @@ export type Metric =
   | 'Written'
   /** Copies that a cascade deleted or unlinked. */
   | 'Deleted'
-  /** A rule withholds writes, because of a path that no item has been seen to hold. Recorded on every tick meanwhile. */
+  /** Items of which something was taken that cannot be computed again. */
+  | 'Losses'
+  /** A rule is held by its trial, or by a path that no item has been seen to hold. Recorded on every tick meanwhile. */
   | 'Held'
   /** Items that something else keeps writing back. */
   | 'Contested'

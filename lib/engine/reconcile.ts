@@ -15,8 +15,12 @@ import { type Context, outOfTime } from './engine.js';
 import { doubtsOf, hold, notice } from './hold.js';
 import { type Observation, type Plan, planOf, type Wanted } from './plan.js';
 import { sideBySide } from './retry.js';
+import { permitsLosses, type Rollout, rolloutOf } from './rollout/rollout-state.js';
+import { effectOf } from './rollout/trial.js';
 import type { Found } from './store.js';
 import { keysOfTargets, type Outcome, type Target } from './task.js';
+import { judgeLosses, mayLose } from './undo/loss.js';
+import { PendingLosses } from './undo/pending-losses.js';
 
 /** Reads the sources of a batch that has already been observed, and says what each item should be. */
 export type Planner<T extends Target = Target> = (observations: readonly Observation<T>[]) => Promise<Wanted[]>;
@@ -111,13 +115,27 @@ async function round<T extends Target>(
   { rule, planner, outcome, leaves }: Reconciliation<T>,
   observations: readonly Observation<T>[],
 ): Promise<T[]> {
-  const plans = await plan(context, rule, planner, observations);
+  const at = context.clock.now();
+  const { plans, rollout } = await withLosses(context, rule, await plan(context, rule, planner, observations), outcome);
   const doubts = plans.flatMap(({ held = [], observation }) => (observation.basis === 'guess' ? [] : held));
   if (doubts.length > 0 && !(await hold(context, rule, doubts))) return observations.map(({ target }) => target);
 
   const left = new Set(await leaves?.(plans.filter(({ write }) => write)));
+  // The journal must hold what the item held, so a loss takes a real read of it.
+  const waits = ({ loss, observation }: Plan): boolean =>
+    loss !== undefined && (observation.basis !== 'read' || !permitsLosses(rollout));
+  const losses = new PendingLosses(
+    context,
+    rule,
+    plans.filter((one) => !left.has(one) && !waits(one)),
+    { at, definition: rollout?.definition },
+  );
   const mayShare = plans.filter(
-    (one) => !left.has(one) && !rewrittenBy(rule, one) && !(one.observation.basis === 'guess' && one.held?.length),
+    (one) =>
+      !left.has(one) &&
+      !waits(one) &&
+      !rewrittenBy(rule, one) &&
+      !(one.observation.basis === 'guess' && one.held?.length),
   );
   const shared = new Map([
     ...inCascades(context, rule, mayShare),
@@ -127,17 +145,20 @@ async function round<T extends Target>(
   const guesses = { hits: 0, misses: 0 };
   await sideBySide(zip(observations, plans), context.tuning.concurrency, async ([{ target, basis }, plan]) => {
     if (left.has(plan)) return outcome.finish(target);
+    if (waits(plan) && permitsLosses(rollout)) return void again.push(target);
+    if (waits(plan)) return context.role === 'command' ? outcome.defer(target, 'held') : outcome.park(target);
     // A refused write is billed in full, and a read costs a fifth of that.
     const guessingPays = guesses.misses < 3 + guesses.hits / 5;
     if (basis === 'guess' && !(plan.write && !plan.held?.length && guessingPays)) return void again.push(target);
 
     const contest = await Contest.over(context, rule, plan);
     if (contest?.withholds) return contest.lookAgain(outcome);
-    const status = await applyPlan(context, rule, plan, shared.get(plan));
+    const status = await applyPlan(context, rule, plan, losses, shared.get(plan));
     if (basis === 'guess') guesses[status === 'written' ? 'hits' : 'misses']++;
     if (status === 'written') {
       await contest?.count();
       outcome.written++;
+      if (plan.loss?.counts) outcome.losses.push(effectOf(rule, plan.loss));
     }
 
     if (typeof status === 'object' && !status.permanent) outcome.defer(target, status.cause);
@@ -145,8 +166,23 @@ async function round<T extends Target>(
     else if (status !== 'right' && (status !== 'written' || plan.partial)) again.push(target);
     else if (plan.waitSeconds) outcome.postpone(target, plan.waitSeconds);
     else outcome.finish(target);
-  });
+  }).finally(() => losses.close());
   return again;
+}
+
+/** Gives each plan its loss. It reads the rule's state only where some plan replaces or deletes something. */
+async function withLosses(
+  context: Context,
+  rule: WritingRule,
+  planned: readonly Plan[],
+  { task }: Pick<Outcome, 'task'>,
+): Promise<{ plans: readonly Plan[]; rollout?: Rollout | undefined }> {
+  // Whatever an operator has removed as an orphan, no backfill brings back.
+  const plans = 'orphans' in task && task.orphans ? planned.map((one) => ({ ...one, irreversible: true })) : planned;
+  if (rule.mode === 'observe' || !plans.some(mayLose)) return { plans };
+  const rollout = await rolloutOf(context, rule);
+  const losses = await judgeLosses(context, rule, plans, rollout);
+  return { plans: plans.map((one, i) => (losses[i] ? { ...one, loss: losses[i] } : one)), rollout };
 }
 
 /**

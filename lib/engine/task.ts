@@ -56,6 +56,8 @@ export interface Job<K extends Task = Task> {
   readonly origin?: Origin;
   /** It waits by design, so its time is no lag. */
   readonly postponed?: boolean | undefined;
+  /** It waits in the state table until its rule may cause losses. */
+  readonly parked?: boolean | undefined;
 }
 
 /** A target that is not right, and why. */
@@ -85,10 +87,13 @@ export class Outcome<T extends Target = Target> {
   readonly failed: Failure<T>[] = [];
   /** Writes to the application's tables, or in observe mode the writes that were withheld. */
   written = 0;
+  /** For each of those that counts towards holding the rule, what it took. */
+  readonly losses: string[] = [];
   /** What a postponed target comes back with: the parts of it that are done by then are taken out here. */
   whenPostponed: Partial<T> = {};
   private readonly open: Map<T, Cause | undefined>;
   private readonly waiting = new Map<number, T[]>();
+  private readonly parked: T[] = [];
   private interruption: Cause = 'out-of-time';
   private stopped: Rest | undefined;
 
@@ -132,6 +137,14 @@ export class Outcome<T extends Target = Target> {
     if (targets.length === 0) this.next.push({ task, delaySeconds, postponed: true });
     targets.push({ ...target, ...this.whenPostponed, ...changes });
     this.waiting.set(delaySeconds, targets);
+    this.finish(target);
+  }
+
+  /** It waits until its rule has passed its trial or is approved, however long that takes. */
+  park(target: T): void {
+    const task = { ...this.task, targets: this.parked };
+    if (this.parked.length === 0) this.next.push({ task, delaySeconds: 0, postponed: true, parked: true });
+    this.parked.push({ ...target, ...this.whenPostponed });
     this.finish(target);
   }
 

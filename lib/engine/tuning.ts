@@ -20,6 +20,8 @@ export const TUNING = {
   /** Sources in one job. */
   walksPerJob: 25,
   scanPage: 500,
+  /** Items that a trial reads of a table, and of each of a few ever smaller parts of a larger one. */
+  trialSample: 2000,
   /** Writes in flight in one handler: enough for `UNITS_PER_WORKER` while a write takes up to 24 ms. */
   concurrency: 12,
   /** What the stream handler does itself for one batch of records. The rest is queued. */

@@ -8,6 +8,7 @@ import type { Deletions } from '../apply-plan.js';
 import { type Chore, FIELD, kindsOf, type TaskKind } from '../kind.js';
 import { BACKFILL_STEP } from '../rollout/backfill-step.js';
 import { SWEEP_STEP } from '../rollout/sweep.js';
+import { TRIAL } from '../rollout/trial.js';
 import { RECHECK } from '../scheduled-audit.js';
 import type { Task } from '../task.js';
 import { DEAD_LETTER_KINDS, type DeadLetter, JOB_VERSION, jobOf, type ReceivedJob } from './outbox.js';
@@ -22,13 +23,12 @@ export type Parsed =
   | { readonly type: 'deletions'; readonly deletions: Deletions }
   | { readonly type: 'unreadable' };
 
-/** Sent every minute once a deployment has replaced both handlers. */
-export const tickMessage = (fingerprint: string): object => ({ v: JOB_VERSION, tick: fingerprint });
+export { tickMessage } from './outbox.js';
 
 /** Starts an audit of about `sample` items of each table. */
 export const auditMessage = (sample: number): object => ({ v: JOB_VERSION, audit: sample });
 
-export const CHORES: readonly Chore[] = [BACKFILL_STEP, SWEEP_STEP, READ_POINTER, RECHECK];
+export const CHORES: readonly Chore[] = [BACKFILL_STEP, SWEEP_STEP, READ_POINTER, RECHECK, TRIAL];
 
 const { key, count, time, flag } = FIELD;
 const v = z.literal(JOB_VERSION);

@@ -1,6 +1,6 @@
 /** Sends jobs and dead letters. docs/formats.md describes the messages. */
 
-import { chunk, groupBy, omit } from 'es-toolkit';
+import { chunk, groupBy, omit, partition } from 'es-toolkit';
 import type { Key } from '../../map/attribute-value.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { fingerprint, hash } from '../../map/fingerprint.js';
@@ -12,6 +12,8 @@ import { inJoints, isJoint, type JointTask } from '../joint.js';
 import { taskKindOf } from '../kind.js';
 import type { Message, QueueName } from '../ports.js';
 import { causeOf, drain, sideBySide } from '../retry.js';
+import { permitsLosses } from '../rollout/rollout-state.js';
+import { isCurrent, readRuleState } from '../state/rule-state.js';
 import { STATE_TABLE, stateKey } from '../state/state-table.js';
 import {
   commonest,
@@ -25,6 +27,7 @@ import {
   type Target,
   type Task,
 } from '../task.js';
+import { park, rulesWithParkedWork, unpark } from './parked.js';
 import { readReceipts } from './receipts.js';
 
 export const JOB_VERSION = 1;
@@ -85,10 +88,36 @@ export function keysOf(task: Task & { readonly keys?: readonly Key[] }): readonl
 }
 
 export async function queue(context: Context, origin: Origin, jobs: readonly Job[]): Promise<void> {
-  const byQueue = Object.entries(groupBy(jobs, ({ task }) => queueOf(context, task)));
+  // The stream handler leaves parking to a worker: all parked work shares a partition, which must not hold up a shard.
+  const [parked, others] = partition(jobs, (job) => job.parked === true && context.role === 'worker');
+  for (const job of parked) await parkJob(context, origin, job);
+  const byQueue = Object.entries(groupBy(others, ({ task }) => queueOf(context, task)));
   await sideBySide(byQueue, context.tuning.concurrency, ([name, some]) =>
     send(context, name as QueueName, jobMessages(context, origin, some)),
   );
+}
+
+async function parkJob(context: Context, origin: Origin, job: Job): Promise<void> {
+  const storedName = storedNameOf(context.map, job.task.rule ?? '');
+  // Under a fresh key, since the job that parks it is about to be recorded as done.
+  await park(context, storedName, jobMessages(context, { ...origin, key: context.random.nonce() }, [job]));
+  // The rule may have been let through meanwhile, and its parked work sent on without this.
+  if (!(await keepsWorkParked(context, storedName))) await sendTick(context);
+}
+
+async function keepsWorkParked(context: Context, storedName: string): Promise<boolean> {
+  const rule = ruleKnownAs(context.map, storedName);
+  const state = await readRuleState(context, rule?.name ?? storedName);
+  return rule ? !isCurrent(state, rule) || !permitsLosses(state?.rollout) : !state?.removed;
+}
+
+/** On every tick: queues the parked work of the rules that may now do it. */
+export async function releaseParkedWork(context: Context): Promise<void> {
+  for (const storedName of await rulesWithParkedWork(context)) {
+    if (await keepsWorkParked(context, storedName)) continue;
+    const name = queueOf(context, asCurrent(context.map, { kind: '', rule: storedName }));
+    await unpark(context, storedName, (messages) => send(context, name, messages));
+  }
 }
 
 function queueOf({ map }: Context, task: Task): QueueName {
@@ -131,6 +160,13 @@ export function requeue(context: Context, job: ReceivedJob, delaySeconds: number
 export function sendWork(context: Context, body: string): Promise<void> {
   return send(context, 'work', [{ body, delaySeconds: 0, group: 'schedule' }]);
 }
+
+/** Sent every minute once a deployment has replaced both handlers. */
+export const tickMessage = (fingerprint: string): object => ({ v: JOB_VERSION, tick: fingerprint });
+
+/** Has a worker do now what the next tick would. */
+export const sendTick = (context: Context): Promise<void> =>
+  sendWork(context, JSON.stringify(tickMessage(context.map.fingerprint)));
 
 /** Has a worker log what a command deleted. */
 export function queueDeletions(context: Context, deletions: Deletions): Promise<void> {

@@ -4,9 +4,11 @@ import type { MapConfig } from '../../map/config.js';
 import { namesOf, type Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
 import { reviewHolds } from '../hold.js';
+import { releaseParkedWork } from '../jobs/outbox.js';
 import { kindsOf } from '../kind.js';
 import { adoptPause } from '../state/pause.js';
 import {
+  isCurrent,
   type RuleState,
   readAllRuleStates,
   readDeployedMap,
@@ -15,7 +17,9 @@ import {
   updateRuleState,
 } from '../state/rule-state.js';
 import { launchDue, newBackfill } from './backfill.js';
+import { nextRollout } from './rollout-state.js';
 import { sweepIfDue } from './sweep.js';
+import { reportHold, runTrials } from './trial.js';
 
 /**
  * Brings the state table in line with the map that both handlers now run: notes new, changed and removed rules, and
@@ -34,10 +38,11 @@ export async function adoptMap(context: Context): Promise<void> {
     if (!isCurrent(state, rule)) {
       const replaces = state && !state.removed ? state.replaces : predecessors(context, rule, leaving);
       const earlierKeys = await withDeployedKey(context, rule.storedName, state?.earlierKeys);
+      const rollout = rule.transient ? undefined : await nextRollout(context, rule, state);
       state = await updateRuleState(context, rule.name, (stored) =>
         isCurrent(stored, rule)
           ? stored
-          : { ...adopted(context, rule, stored, quietAt), name: rule.name, replaces, earlierKeys },
+          : { ...adopted(context, rule, stored, quietAt), name: rule.name, replaces, earlierKeys, rollout },
       );
       telemetry.log('info', 'Adopted a new or changed rule', { rule: rule.name, backfill: state?.backfill.status });
     }
@@ -47,10 +52,12 @@ export async function adoptMap(context: Context): Promise<void> {
   }
   // The first release noted no time, so the week for a rollback starts now for the rules that it removed.
   for (const [name, state] of absent) if (state.removedAt === undefined) await noteRemoval(context, name, state);
-  // After the removals, or a renamed view's backfill could pass items whose rule does not yet count as gone.
-  await launchDue(context, states);
-  // Last, so that a command that finds this map also finds its rules.
+  // After the rules, so that a command that finds this map also finds them. Before the trials, which take a while.
   await saveDeployedMap(context);
+  for (const rule of map.rules.values()) reportHold(context, rule, states.get(rule.name));
+  // After the removals, or a renamed view's backfill could pass items whose rule does not yet count as gone.
+  await launchDue(context, await runTrials(context, states));
+  await releaseParkedWork(context);
   await sweepIfDue(context, { current: states, absent });
   await reviewHolds(context);
 }
@@ -67,9 +74,6 @@ async function noteRemoval(context: Context, storedName: string, state: RuleStat
   await updateAbsentRule(context, storedName, (stored) => (stored.removedAt ? stored : { ...stored, ...removal }));
   context.telemetry.log('info', 'A rule was removed. Its items stay as they are', { rule: state.name ?? storedName });
 }
-
-const isCurrent = (state: RuleState | undefined, rule: Rule): boolean =>
-  state?.fingerprint === rule.fingerprint && !state.removed;
 
 /** The rules that a new one seems to be a renaming of, though its `formerly` does not lead to their state. */
 function predecessors(

@@ -1,18 +1,19 @@
-import { partition } from 'es-toolkit';
+import { partition, sumBy, uniq } from 'es-toolkit';
 import { z } from 'zod';
 import { keyOf } from '../../map/key.js';
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
-import { notice } from '../hold.js';
+import { notice, readHeld } from '../hold.js';
 import { attempt } from '../jobs/dispatch.js';
 import { buryItems, queueAfresh } from '../jobs/outbox.js';
 import { type Chore, FIELD, type Pass, passesOf, scannedBy } from '../kind.js';
 import { pacedScan } from '../pacer.js';
 import type { Page } from '../ports.js';
-import { type Backfill, readRuleState, updateRuleState } from '../state/rule-state.js';
+import { type Backfill, type RuleState, readRuleState, updateRuleState } from '../state/rule-state.js';
 import { expiry, readDocuments, stateKey, updateDocument } from '../state/state-table.js';
 import { commonest, type Job, type Outcome } from '../task.js';
 import { type BackfillStep, firstSteps, isUnderWay } from './backfill.js';
+import { holdRollout, isTooMany, MOST_EFFECTS, runTrial } from './trial.js';
 
 /** Scans one page and makes its items right. The next page goes to the back of the queue, behind any live work. */
 export const BACKFILL_STEP: Chore<BackfillStep> = {
@@ -24,20 +25,24 @@ export const BACKFILL_STEP: Chore<BackfillStep> = {
     segment: FIELD.count,
     cursor: FIELD.key.optional(),
     scanned: FIELD.count,
+    matched: FIELD.count.optional(),
+    losses: FIELD.count.optional(),
   },
   async run(context, step, outcome) {
     const state = await readRuleState(context, step.rule);
     if (!state || state.removed || state.backfill.id !== step.id || !isUnderWay(state.backfill)) return;
     const rule = context.map.rules.get(step.rule);
     const pass = rule?.fingerprint === state.fingerprint ? passesOf(rule)[step.pass] : undefined;
-    if (rule && pass) await scanPage(context, { rule, pass, backfill: state.backfill }, step, outcome);
-    else outcome.interrupt('unknown-rule');
+    if (!rule || !pass) return outcome.interrupt('unknown-rule');
+    const { backfill, rollout } = pass.ledger === 'counts' ? state : await runTrial(context, rule, state);
+    if (backfill.id === step.id && isUnderWay(backfill))
+      await scanPage(context, { rule, pass, backfill, rollout }, step, outcome);
   },
 };
 
 async function scanPage(
   context: Context,
-  { rule, pass, backfill }: { rule: Rule; pass: Pass; backfill: Backfill },
+  { rule, pass, backfill, rollout }: { rule: Rule; pass: Pass } & Pick<RuleState, 'backfill' | 'rollout'>,
   step: BackfillStep,
   outcome: Outcome,
 ): Promise<void> {
@@ -50,7 +55,7 @@ async function scanPage(
   notice(context, rule, table, page.items);
   const scanned = scannedBy(pass, page.items);
   const task = { kind: pass.task, rule: rule.name, targets: scanned.map(({ target }) => target) };
-  const { next, deferred, failed, written } = await attempt(context, task);
+  const { next, deferred, failed, written, losses } = await attempt(context, task);
   // An item that the application keeps changing need not hold up the scan. A child must: it is not counted yet.
   const [busy, blocking] = partition(deferred, ({ cause }) => cause === 'conflict' && pass.ledger !== 'counts');
 
@@ -59,18 +64,51 @@ async function scanPage(
   await queueAfresh(context, busy.length > 0 ? [...next, retry] : next);
   await buryItems(context, task, failed);
 
+  const counts = rollout?.trial === 'passed' && { losses: (step.losses ?? 0) + losses.length };
   if (blocking.length > 0) {
     const blocked = new Set(blocking.map(({ target }) => target));
     const first = scanned.find(({ target }) => blocked.has(target));
     const passed = first ? page.items.indexOf(first.item) : 0;
     const lastPassed = page.items[passed - 1];
-    const rest = { ...step, cursor: lastPassed ? keyOf(table, lastPassed) : cursor, scanned: step.scanned + passed };
+    const rest = {
+      ...step,
+      ...counts,
+      cursor: lastPassed ? keyOf(table, lastPassed) : cursor,
+      scanned: step.scanned + passed,
+    };
     return outcome.stop({ task: rest, cause: commonest(blocking), progressed: passed > 0 || written > 0 });
   }
-  const further = { ...step, cursor: page.cursor, scanned: step.scanned + page.items.length };
+  const matched = counts && { matched: (step.matched ?? 0) + scanned.length };
+  const further = { ...step, ...counts, ...matched, cursor: page.cursor, scanned: step.scanned + page.items.length };
   await saveProgress(context, further, !page.cursor);
+  if (counts && losses.length > 0 && (await holdsMidway(context, rule, further, rollout.findings?.total, losses)))
+    return;
   if (page.cursor) outcome.follow(further);
   else outcome.next.push(...(await endSegment(context, rule, backfill, step.pass)));
+}
+
+/** The sample may have misled, so the trial's count runs on, against the total that it estimated. */
+async function holdsMidway(
+  context: Context,
+  rule: Rule,
+  { id, pass }: BackfillStep,
+  estimate: number | undefined,
+  effects: readonly string[],
+): Promise<boolean> {
+  const progress = await readProgress(context, id);
+  const soFar = sumBy(progress, (segment) => (segment.pass === pass && segment.matched) || 0);
+  const matched = Math.max(soFar, estimate ?? 0);
+  const counts = { matched, losses: sumBy(progress, ({ losses = 0 }) => losses) };
+  if (!isTooMany(counts)) return false;
+  const findings = {
+    ...counts,
+    effects: uniq(effects).slice(0, MOST_EFFECTS),
+    doubts: [],
+    total: matched,
+    sampled: false,
+  };
+  await holdRollout(context, rule, findings);
+  return true;
 }
 
 /** Whoever finds every segment done starts the next pass. If two do, their jobs have the same keys. */
@@ -79,10 +117,18 @@ async function endSegment(context: Context, rule: Rule, backfill: Backfill, pass
   if (done.length < backfill.segments) return [];
   const following = passesOf(rule)[pass + 1];
   const ending = following ? {} : ({ status: 'done', endedAt: context.clock.now() } as const);
+  // Not while writes are withheld: what the rule does once they are let go is still a part of its rollout.
+  const ends = !following && rule.mode === 'write' && (await readHeld(context, rule)).length === 0;
   await updateRuleState(context, rule.name, (state) => {
     if (state?.backfill.id !== backfill.id || !isUnderWay(state.backfill) || state.backfill.pass > pass) return state;
     const counted = state.counted || following?.ledger === 'reads';
-    return { ...state, counted, backfill: { ...state.backfill, pass: following ? pass + 1 : pass, ...ending } };
+    const rollout = ends && state.rollout?.trial !== 'pending' ? undefined : state.rollout;
+    return {
+      ...state,
+      counted,
+      rollout,
+      backfill: { ...state.backfill, pass: following ? pass + 1 : pass, ...ending },
+    };
   });
   if (!following) context.telemetry.log('info', 'A backfill has ended', { rule: rule.name });
   return following ? firstSteps(rule.name, backfill, pass + 1) : [];
@@ -91,6 +137,8 @@ async function endSegment(context: Context, rule: Rule, backfill: Backfill, pass
 interface SegmentProgress {
   readonly pass: number;
   readonly scanned: number;
+  readonly matched?: number | undefined;
+  readonly losses?: number | undefined;
   readonly done: boolean;
 }
 
@@ -104,12 +152,14 @@ export async function readProgress(context: Context, backfillId: string): Promis
 /** Progress only grows, in whatever order a segment's jobs are repeated. */
 async function saveProgress(
   context: Context,
-  { id, pass, segment, scanned }: BackfillStep,
+  { id, pass, segment, scanned, matched = 0, losses = 0 }: BackfillStep,
   done: boolean,
 ): Promise<void> {
   const furthest = (stored: SegmentProgress | undefined): SegmentProgress => ({
     pass,
     scanned: Math.max(scanned, stored?.scanned ?? 0),
+    matched: Math.max(matched, stored?.matched ?? 0),
+    losses: Math.max(losses, stored?.losses ?? 0),
     done: done || stored?.done === true,
   });
   const key = stateKey(`backfill#${id}`, `${pass}#${segment}`);

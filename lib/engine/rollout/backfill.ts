@@ -16,6 +16,9 @@ export interface BackfillStep {
   readonly cursor?: Key | undefined;
   /** Items of the segment before the cursor. */
   readonly scanned: number;
+  /** Of those, while the rule is rolled out: how many it matched, and on how many it caused a loss. */
+  readonly matched?: number | undefined;
+  readonly losses?: number | undefined;
 }
 
 const MOST_SEGMENTS = 64;
@@ -36,7 +39,14 @@ export async function requestBackfill(context: Context, ...rules: string[]): Pro
     const fresh = newBackfill(context, 'waiting', 0);
     const state = await updateRuleState(context, rule, (stored) =>
       stored && stored.backfill.id !== fresh.id
-        ? { ...stored, backfill: { ...fresh, notBefore: stored.backfill.notBefore } }
+        ? {
+            ...stored,
+            backfill: {
+              ...fresh,
+              notBefore: stored.backfill.notBefore,
+              ...(stored.rollout?.trial === 'held' && { status: 'held' as const }),
+            },
+          }
         : stored,
     );
     if (state) states.set(rule, state);

@@ -24,14 +24,43 @@ export interface RuleState {
   /** Missing where a release without the guard against misspelt paths adopted it. It is then never held. */
   readonly guarded?: boolean;
   readonly backfill: Backfill;
+  /** From the adoption of a definition until its backfill ends. */
+  readonly rollout?: RolloutState | undefined;
   /** For each key that a view had before, a map with that view alone. */
   readonly earlierKeys?: readonly MapConfig[] | undefined;
 }
 
+export interface RolloutState {
+  /** While it is `pending` or `held`, the rule causes no loss. */
+  readonly trial: 'pending' | 'passed' | 'held' | 'approved';
+  readonly findings?: Findings | undefined;
+  /** Maps with this rule alone: as it is now, and as it was since its last finished backfill. */
+  readonly definition?: MapConfig | undefined;
+  readonly earlier: readonly MapConfig[];
+}
+
+/** What a trial found, or the backfill that went on counting after it. */
+export interface Findings {
+  /** Items that the rule matches, and those of them on which it causes a loss. */
+  readonly matched: number;
+  readonly losses: number;
+  /** Such as "replace Order.status". */
+  readonly effects: readonly string[];
+  /** Other causes to hold the rule, each a sentence. */
+  readonly doubts: readonly string[];
+  /** How many items it is estimated to match in all, where the counts are of a sample. */
+  readonly total: number;
+  readonly sampled: boolean;
+}
+
+/** Whether the state is that of this definition of the rule. */
+export const isCurrent = (state: RuleState | undefined, rule: Rule): boolean =>
+  state?.fingerprint === rule.fingerprint && !state.removed;
+
 export interface Backfill {
   readonly id: string;
-  /** `needed` and `optional` wait for an operator; `waiting` only for `notBefore`. */
-  readonly status: 'needed' | 'optional' | 'waiting' | 'running' | 'done' | 'cancelled';
+  /** `needed`, `optional` and `held` wait for an operator; `waiting` only for `notBefore`. */
+  readonly status: 'needed' | 'optional' | 'held' | 'waiting' | 'running' | 'done' | 'cancelled';
   /** When the last handler with the earlier rules must have ended. */
   readonly notBefore: number;
   readonly segments: number;

@@ -1,0 +1,64 @@
+/**
+ * Work that would cause a loss waits in the state table while its rule is on trial or held. In the queue it would come
+ * round for as long as that lasts, and a hold can last for days.
+ */
+
+import type { Item, Key } from '../../map/attribute-value.js';
+import type { Context } from '../engine.js';
+import { outOfTime } from '../engine.js';
+import type { Message } from '../ports.js';
+import { sideBySide } from '../retry.js';
+import { deletion, STATE_TABLE, stateItem, stateKey, textAt } from '../state/state-table.js';
+
+const PARTITION = 'parked';
+
+/** A rule's name holds no control character, so none is the start of another's prefix. */
+const prefixOf = (storedName: string): string => `${storedName}\n`;
+
+export function park({ store, random }: Context, storedName: string, messages: readonly Message[]): Promise<void> {
+  const items = messages.map(({ body, group }) =>
+    stateItem(stateKey(PARTITION, prefixOf(storedName) + random.nonce()), { body: { S: body }, group: { S: group } }),
+  );
+  return store.putState(items);
+}
+
+/** The stored names of the rules that have parked work. It costs a request for each of them, and one more. */
+export async function rulesWithParkedWork({ store }: Context): Promise<string[]> {
+  const names: string[] = [];
+  const query = { table: STATE_TABLE, partition: { S: PARTITION }, limit: 1 };
+  for (let cursor: Key | undefined; ; ) {
+    const { items, cursor: more } = await store.query({ ...query, cursor });
+    const [name] = textAt(items[0], 'sk')?.split('\n') ?? [];
+    if (name === undefined && !more) return names;
+    if (name !== undefined) names.push(name);
+    cursor = name === undefined ? more : stateKey(PARTITION, `${prefixOf(name)}~`);
+  }
+}
+
+/** Sends a rule's parked jobs on, and only then forgets them. What there is no time for is left to the next tick. */
+export async function unpark(
+  context: Context,
+  storedName: string,
+  send: (messages: Message[]) => Promise<void>,
+): Promise<void> {
+  const { store, tuning } = context;
+  const sort = { value: { S: prefixOf(storedName) }, whole: false };
+  const messageOf = (item: Item): Message => ({
+    body: textAt(item, 'body') ?? '',
+    group: textAt(item, 'group') ?? '',
+    delaySeconds: 0,
+  });
+  let cursor: Key | undefined;
+  do {
+    const page = await store.query({
+      table: STATE_TABLE,
+      partition: { S: PARTITION },
+      sort,
+      limit: tuning.batch,
+      cursor,
+    });
+    await send(page.items.map(messageOf));
+    await sideBySide(page.items, tuning.concurrency, (item) => store.write(deletion(item)));
+    cursor = page.cursor;
+  } while (cursor && !outOfTime(context));
+}

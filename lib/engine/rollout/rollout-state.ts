@@ -1,0 +1,86 @@
+/** Where a new or changed rule stands: whether it may cause losses, and which of its definitions came before. */
+
+import { compact, isEqual, memoize, uniqWith } from 'es-toolkit';
+import { compileWith, withRuleAlone } from '../../map/compile/compile-map.js';
+import type { MapConfig } from '../../map/config.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
+import type { Rule } from '../../map/rule.js';
+import type { Context } from '../engine.js';
+import { keepsLedger } from '../kind.js';
+import {
+  isCurrent,
+  type RolloutState,
+  type RuleState,
+  readDeployedMap,
+  recentRuleState,
+  ruleStateIf,
+  updateRuleState,
+} from '../state/rule-state.js';
+import type { RollingOut } from '../undo/loss.js';
+
+export interface Rollout extends RollingOut, Pick<RolloutState, 'trial' | 'findings' | 'definition'> {}
+
+/** A rule's state item must stay small, however often its map is tried. */
+const MOST_DEFINITIONS = 10;
+
+/** Missing once the rule is rolled out. A definition that is not adopted yet, as in `diff`, awaits its trial. */
+export async function rolloutOf(context: Context, rule: Rule): Promise<Rollout | undefined> {
+  if (rule.transient) return undefined;
+  const isRolledOut = (state: RuleState): boolean => isCurrent(state, rule) && !state.rollout;
+  if (rule.mode === 'write' && (await ruleStateIf(context, rule, isRolledOut))) return undefined;
+  const state = await recentRuleState(context, rule.name);
+  const rollout = (isCurrent(state, rule) && state?.rollout) || (await nextRollout(context, rule, state));
+  return { ...rollout, earlier: rollout.earlier.flatMap((config) => rulesIn(context.map, config)) };
+}
+
+/** Whether the rule may cause losses now: it is rolled out, has passed its trial, or is approved. */
+export const permitsLosses = (rollout: Pick<RolloutState, 'trial'> | undefined): boolean =>
+  rollout?.trial !== 'pending' && rollout?.trial !== 'held';
+
+/** The rollout with which this definition follows on the rule's state. */
+export async function nextRollout(context: Context, rule: Rule, state: RuleState | undefined): Promise<RolloutState> {
+  const definitionIn = (config: MapConfig | undefined): MapConfig | undefined =>
+    config && withRuleAlone(context.map.kinds, config, rule.storedName);
+  const { rollout } = state ?? {};
+  const latest =
+    rollout?.definition ?? state?.definition ?? (state && definitionIn((await readDeployedMap(context))?.config));
+  // An aggregate cannot be run again, and vouches for its paths instead. One that was never let through must not.
+  const vouches = (one: Rule): boolean => one.mode === 'write' && (permitsLosses(rollout) || !keepsLedger(one));
+  const isKept = latest && rulesIn(context.map, latest).some(vouches);
+  return {
+    trial: rule.mode === 'observe' ? 'passed' : 'pending',
+    definition: definitionIn(context.map.config),
+    earlier: distinct([...(rollout?.earlier ?? []), isKept ? latest : undefined]),
+  };
+}
+
+/**
+ * Has the rule tried again, as if it were new. The caller asks for its backfill.
+ * @param earlier gives the definitions whose values are the rule's own, from those that are known so far.
+ */
+export async function restartRollout(
+  context: Context,
+  rule: Rule,
+  earlier: (known: readonly MapConfig[]) => readonly (MapConfig | undefined)[],
+): Promise<void> {
+  if (rule.transient) return;
+  const fresh = await nextRollout(context, rule, undefined);
+  await updateRuleState(context, rule.name, (state) => {
+    if (!state || !isCurrent(state, rule)) return state;
+    const { rollout } = state;
+    // An operator's verdict holds for the definition, and so does the wait for one.
+    const kept = rollout?.trial === 'approved' || rollout?.trial === 'held' ? rollout : fresh;
+    return { ...state, rollout: { ...kept, earlier: distinct(earlier(rollout?.earlier ?? [])) } };
+  });
+}
+
+const distinct = (definitions: readonly (MapConfig | undefined)[]): MapConfig[] =>
+  uniqWith(compact(definitions).toReversed(), isEqual).slice(0, MOST_DEFINITIONS).toReversed();
+
+const compiled = memoize(
+  ({ kinds, config }: Pick<FanoutMap, 'kinds' | 'config'>): Rule[] => [...compileWith(kinds, config).rules.values()],
+  { getCacheKey: ({ kinds, config }) => JSON.stringify([kinds.map(({ name }) => name), config]) },
+);
+
+/** The one rule of a stored definition. */
+export const rulesIn = ({ kinds }: FanoutMap, config: MapConfig): Rule[] => compiled({ kinds, config });

@@ -1,0 +1,218 @@
+/**
+ * A new or changed rule begins with a trial: it plans a sample of the table, and causes no loss until that is judged.
+ * One that would cause many is held until an operator approves it.
+ */
+
+import { chunk, uniq, uniqBy } from 'es-toolkit';
+import { z } from 'zod';
+import type { Item } from '../../map/attribute-value.js';
+import type { Table } from '../../map/fanout-map.js';
+import { keyId } from '../../map/key.js';
+import { formatNode } from '../../map/outputs.js';
+import { formatPath } from '../../map/path.js';
+import { entitiesOf, type Rule } from '../../map/rule.js';
+import { type Context, outOfTime, reaches } from '../engine.js';
+import { queueAfresh, sendTick } from '../jobs/outbox.js';
+import { type Chore, keepsLedger, passesOf, scannedBy } from '../kind.js';
+import { pacedScan } from '../pacer.js';
+import { type Plan, withDependents } from '../plan.js';
+import { causeOf } from '../retry.js';
+import {
+  type Findings,
+  isCurrent,
+  type RolloutState,
+  type RuleState,
+  readRuleState,
+  updateRuleState,
+} from '../state/rule-state.js';
+import { judgeLosses, type Loss } from '../undo/loss.js';
+import { isUnderWay } from './backfill.js';
+import { rolloutOf } from './rollout-state.js';
+
+/** Losses on more than a tenth of the items that a rule matches, and on ten or more, hold it. */
+export const isTooMany = ({ losses, matched }: Pick<Findings, 'losses' | 'matched'>): boolean =>
+  losses >= 10 && losses > matched / 10;
+
+/** Says what a loss takes, such as "replace Order.status". It names no value, nor a key of one of the item's maps. */
+export function effectOf(rule: Rule, { kind, paths }: Loss): string {
+  const entity = rule.outputs[0]?.entity.name;
+  if (entity === undefined) return 'replace documents that it did not write';
+  if (kind === 'expires') return `make ${entity} items expire`;
+  const [[name] = []] = paths;
+  if (name === undefined) return `delete ${entity} items`;
+  const declared = rule.outputs.filter(({ path }) => paths.some(([first]) => first === path[0])).map(formatNode);
+  const named = declared.length > 0 ? uniq(declared).join(', ') : formatPath([entity, name]);
+  return `${kind === 'deleted' ? 'delete from' : 'replace'} ${named}`;
+}
+
+/** What every command and log says of a rule that its trial holds. */
+export function trialText(rule: string, findings: Findings): string {
+  const { losses, matched, effects, doubts, sampled } = findings;
+  const counts = `it would ${effects.join(' and ')} on ${losses} of ${matched} ${sampled ? 'sampled ' : ''}items.`;
+  const causes = [...(isTooMany(findings) ? [counts] : []), ...doubts].join(' ');
+  return `${rule} is held: ${causes} See them with fanout audit --rule ${rule}, then fanout approve --rule ${rule}, or roll back.`;
+}
+
+interface Sample {
+  readonly items: readonly Item[];
+  /** How many of the table's items each one stands for. 1 where it is the whole table. */
+  readonly weight: number;
+}
+
+/** Ever smaller parts of a table, until one can be read to its end. */
+const SEGMENTS = [1, 16, 256, 4096, 65_536];
+
+/** The start of the table, and of some smaller parts of it, whose size shows how large the table is. */
+async function sampleOf(context: Context, table: Table): Promise<Sample> {
+  const { trialSample, scanPage } = context.tuning;
+  const items: Item[] = [];
+  let tableItems = 0;
+  for (const segments of SEGMENTS) {
+    const part: Item[] = [];
+    let cursor: Item | undefined;
+    do {
+      const limit = Math.min(scanPage, trialSample - part.length);
+      const page = await pacedScan(context, { table, segment: segments - 1, segments, cursor, limit });
+      part.push(...page.items);
+      cursor = page.cursor;
+    } while (cursor && part.length < trialSample);
+    items.push(...part);
+    tableItems = part.length * segments;
+    if (!cursor) break;
+  }
+  return { items, weight: Math.max(1, tableItems / Math.max(1, items.length)) };
+}
+
+type Samples = (table: Table) => Promise<Sample>;
+
+/** Rules that are tried together share each table's sample. */
+function samplesFor(context: Context): Samples {
+  const known = new Map<Table, Promise<Sample>>();
+  return (table) => {
+    const sample = known.get(table) ?? sampleOf(context, table);
+    known.set(table, sample);
+    return sample;
+  };
+}
+
+async function examine(context: Context, rule: Rule, samples: Samples): Promise<Findings> {
+  const rollout = await rolloutOf(context, rule);
+  const [matched, lost] = [new Map<string, number>(), new Map<string, string>()];
+  const idOf = ({ observation }: Plan): string => keyId(observation.target.key);
+  for (const pass of passesOf(rule).filter(({ ledger }) => ledger !== 'counts')) {
+    const { items, weight } = await samples(pass.table);
+    for (const scanned of chunk(scannedBy(pass, items), context.tuning.batch)) {
+      const inspected = (await pass.inspect(context, scanned)).flatMap(withDependents);
+      const plans = uniqBy(inspected, (plan) => (plan.write ? plan : idOf(plan)));
+      const losses = await judgeLosses(context, rule, plans, rollout);
+      for (const [i, plan] of plans.entries()) {
+        const loss = losses[i];
+        matched.set(idOf(plan), weight);
+        if (loss?.counts) lost.set(idOf(plan), effectOf(rule, loss));
+      }
+    }
+  }
+  const sample = new Map<Table, readonly Item[]>();
+  for (const { table } of entitiesOf(rule)) sample.set(table, (await samples(table)).items);
+  const total = Math.round([...matched.values()].reduce((sum, weight) => sum + weight, 0));
+  return {
+    matched: matched.size,
+    losses: lost.size,
+    effects: uniq([...lost.values()]).slice(0, MOST_EFFECTS),
+    doubts: [],
+    total,
+    sampled: total > matched.size,
+  };
+}
+
+export const MOST_EFFECTS = 3;
+
+/** An aggregate can be planned only once its children are counted. It writes no parent until then. */
+const isDue = (rule: Rule, state: RuleState | undefined): boolean =>
+  isCurrent(state, rule) && state?.rollout?.trial === 'pending' && (state.counted || !keepsLedger(rule));
+
+/** Runs the trials that are due, and gives the rules' states as they are afterwards. */
+export async function runTrials(
+  context: Context,
+  states: ReadonlyMap<string, RuleState>,
+): Promise<Map<string, RuleState>> {
+  const after = new Map(states);
+  const samples = samplesFor(context);
+  for (const rule of context.map.rules.values()) {
+    if (!isDue(rule, states.get(rule.name)) || outOfTime(context)) continue;
+    try {
+      if (reaches(context, rule)) after.set(rule.name, await conclude(context, rule, samples));
+      else await queueAfresh(context, [{ task: { kind: 'trial', rule: rule.name } }]);
+    } catch (error) {
+      // One rule's trouble must not keep the others waiting. Its backfill and the next tick try again.
+      causeOf(context, error, { rule: rule.name, task: 'trial' });
+    }
+  }
+  return after;
+}
+
+async function conclude(context: Context, rule: Rule, samples: Samples): Promise<RuleState> {
+  const findings = await examine(context, rule, samples);
+  const trial = isTooMany(findings) || findings.doubts.length > 0 ? 'held' : 'passed';
+  // A rule's state is never deleted.
+  return (await decide(context, rule, ['pending'], { trial, findings })) as RuleState;
+}
+
+/** For one rule, outside a tick. Gives its state afterwards. */
+export async function runTrial(context: Context, rule: Rule, state: RuleState): Promise<RuleState> {
+  if (!isDue(rule, state)) return state;
+  const after = await conclude(context, rule, samplesFor(context));
+  // A tick lets go of the work that waited for the trial.
+  await sendTick(context);
+  return after;
+}
+
+/** The trial of a mirror, which only its store's own function can run. */
+export const TRIAL: Chore<{ readonly kind: 'trial'; readonly rule: string }> = {
+  name: 'trial',
+  fields: { rule: z.string() },
+  async run(context, task) {
+    const [rule, state] = [context.map.rules.get(task.rule), await readRuleState(context, task.rule)];
+    if (rule && state && reaches(context, rule)) await runTrial(context, rule, state);
+  },
+};
+
+/** For a backfill that finds more losses than the sample showed. */
+export async function holdRollout(context: Context, rule: Rule, findings: Findings): Promise<void> {
+  await decide(context, rule, ['passed'], { trial: 'held', findings });
+}
+
+/** Lets this definition of the rule cause its losses, and starts its backfill. Gives false if it was not waiting for that. */
+export async function approve(context: Context, rule: Rule): Promise<boolean> {
+  const state = await decide(context, rule, ['held', 'pending'], { trial: 'approved' });
+  if (!isCurrent(state, rule) || state?.rollout?.trial !== 'approved') return false;
+  await sendTick(context);
+  return true;
+}
+
+async function decide(
+  context: Context,
+  rule: Rule,
+  from: readonly RolloutState['trial'][],
+  verdict: Pick<RolloutState, 'trial' | 'findings'>,
+): Promise<RuleState | undefined> {
+  const state = await updateRuleState(context, rule.name, (stored) => {
+    if (!stored?.rollout || !isCurrent(stored, rule) || !from.includes(stored.rollout.trial)) return stored;
+    const { backfill } = stored;
+    const stops = verdict.trial === 'held' && isUnderWay(backfill);
+    // In the same write, so that the next tick starts it if we are cut off.
+    const status = stops ? 'held' : backfill.status === 'held' ? 'waiting' : backfill.status;
+    const anew = status === 'waiting' && backfill.status === 'held' && { id: context.random.nonce(), pass: 0 };
+    return { ...stored, rollout: { ...stored.rollout, ...verdict }, backfill: { ...backfill, status, ...anew } };
+  });
+  if (verdict.trial === 'held') reportHold(context, rule, state);
+  return state;
+}
+
+/** Logs a held rule, and keeps up its alarm. */
+export function reportHold({ telemetry }: Context, rule: Rule, state: RuleState | undefined): void {
+  const { trial, findings } = state?.rollout ?? {};
+  if (trial !== 'held' || !findings) return;
+  telemetry.log('error', trialText(rule.name, findings), { rule: rule.name });
+  telemetry.record('Held', 1, rule.name);
+}

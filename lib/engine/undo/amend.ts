@@ -1,0 +1,150 @@
+/**
+ * No condition can say that no attribute was added since an item was read. So the record of a deletion amends the
+ * journal where its old image differs from what was saved. Handlers cannot read the journal, and compare digests that
+ * were noted in the state table beforehand.
+ */
+
+import { chunk } from 'es-toolkit';
+import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
+import type { Table } from '../../map/fanout-map.js';
+import { fingerprint, hash } from '../../map/fingerprint.js';
+import { keyId } from '../../map/key.js';
+import { matchKey } from '../../map/match-key.js';
+import { owns } from '../../map/outputs.js';
+import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
+import type { Change } from '../change.js';
+import type { Context } from '../engine.js';
+import { kindOf, passesOf, scannedBy } from '../kind.js';
+import { expiry, STATE_TABLE, stateItem, stateKey, textAt } from '../state/state-table.js';
+import { type SavedItem, saveLosses, sortableTime } from './journal.js';
+
+const DIGEST_LENGTH = 8;
+const DIGESTS_PER_NOTE = 1000;
+/** No write is in flight for longer than a Lambda function runs. */
+const IN_FLIGHT_MILLISECONDS = 900_000;
+/** A record's time is rounded down, and clocks differ a little. */
+const SLACK_MILLISECONDS = 3000;
+/** A stream keeps a record for a day. */
+const NOTE_DAYS = 2;
+const NOTES_PER_PAGE = 25;
+const MOST_PAGES = 40;
+
+const deletionsOf = ({ storedName }: Pick<Rule, 'storedName'>): string => `deleting#${hash(storedName)}`;
+const expiryKey = ({ storedName }: Rule, key: Key): Key => stateKey(`expiring#${hash(storedName, keyId(key))}`);
+
+const keyDigest = (key: Key): string => hash(keyId(key)).slice(0, DIGEST_LENGTH);
+
+/** DynamoDB gives a set's members in any order, which at worst costs an amendment that changes nothing. */
+const itemDigest = (item: Item): string => fingerprint(item).slice(0, DIGEST_LENGTH);
+
+/** Notes the items that are about to be deleted, or made to expire. */
+export async function noteLosses(
+  { store, clock, random }: Context,
+  rule: Rule,
+  saved: readonly SavedItem[],
+): Promise<void> {
+  const digests = saved.flatMap(({ key, item, changes }) =>
+    item && !changes ? keyDigest(key) + itemDigest(item) : [],
+  );
+  const deletions = chunk(digests, DIGESTS_PER_NOTE).map((some) => {
+    const key = stateKey(deletionsOf(rule), `${sortableTime(clock.now())}#${random.nonce()}`);
+    return stateItem(key, { digests: { S: some.join('') }, ...expiry(clock, NOTE_DAYS) });
+  });
+  const expiries = saved.flatMap(({ key, expiresAt }): Item[] => {
+    if (expiresAt === undefined) return [];
+    // DynamoDB may take a few days to delete an expired item.
+    const days = Math.ceil(Math.max(0, expiresAt - clock.now()) / 86_400_000) + 14;
+    return [stateItem(expiryKey(rule, key), expiry(clock, days))];
+  });
+  await store.putState([...deletions, ...expiries]);
+}
+
+type Removal = Change & { readonly before: Item };
+
+/** Saves the old image of each deletion that is a rule's loss, unless the journal has just that. */
+export async function amendJournal(context: Context, table: Table, changes: readonly Change[]): Promise<void> {
+  const removals = changes.filter((change): change is Removal => change.event === 'REMOVE' && !!change.before);
+  if (removals.length === 0) return;
+  for (const rule of [...context.map.rules.values()].filter(isWriting)) {
+    if (rule.to.table !== table || rule.mode === 'observe' || !rule.undo) continue;
+    const deleted = removals.filter(({ expired, before }) => !expired && kindOf(rule).irreplaceable?.(rule, before));
+    const expired = removals.filter(({ expired, key }) => expired && setsExpiry(rule) && matchKey(rule.to, key));
+    const missed = [
+      ...(await missedDeletions(context, rule, deleted)),
+      ...(await causedExpiries(context, rule, expired)),
+    ];
+    if (missed.length === 0) continue;
+    const cascades = !owns(rule, rule.to);
+    const saved = missed.map(({ key, before, expired }) => ({
+      table: table.name,
+      key,
+      item: before,
+      cascade: (cascades && !expired) || undefined,
+    }));
+    await saveLosses(context, rule, saved, { at: Math.max(...missed.map(({ at }) => at)) + SLACK_MILLISECONDS });
+  }
+}
+
+const setsExpiry = ({ outputs, to }: WritingRule): boolean => outputs.some(({ path }) => path[0] === to.table.ttl);
+
+/** The item may have changed a great deal between the rollout that gave it a time to live and its end. */
+async function causedExpiries({ store }: Context, rule: Rule, removals: readonly Removal[]): Promise<Removal[]> {
+  const noted = await store.getAll(
+    STATE_TABLE,
+    removals.map(({ key }) => expiryKey(rule, key)),
+  );
+  return removals.filter(({ key }) => noted(expiryKey(rule, key)));
+}
+
+async function missedDeletions(context: Context, rule: WritingRule, removals: readonly Removal[]): Promise<Removal[]> {
+  if (removals.length === 0) return [];
+  const noted = await readNotes(context, rule, removals);
+  const unnoted = removals.filter(({ key }) => !noted.has(keyDigest(key)));
+  const differing = removals.filter(({ key, before }) => noted.get(keyDigest(key))?.has(itemDigest(before)) === false);
+  return [...differing, ...(await unwanted(context, rule, unnoted))];
+}
+
+/** For each key's digest, those of the items that were saved under it, reading back from the latest of the records. */
+async function readNotes(
+  { store }: Context,
+  rule: Rule,
+  removals: readonly Removal[],
+): Promise<Map<string, Set<string>>> {
+  const times = removals.map(({ at }) => at);
+  const earliest = sortableTime(Math.min(...times) - IN_FLIGHT_MILLISECONDS);
+  const partition: AttributeValue = { S: deletionsOf(rule) };
+  const noted = new Map<string, Set<string>>();
+  let cursor: Key | undefined = stateKey(partition.S, sortableTime(Math.max(...times) + SLACK_MILLISECONDS));
+  for (let pages = 0; cursor && removals.some(({ key }) => !noted.has(keyDigest(key))); pages++) {
+    // So much was deleted that the rest is taken to differ.
+    if (pages === MOST_PAGES)
+      return new Map([...removals.map(({ key }) => [keyDigest(key), new Set<string>()] as const), ...noted]);
+    const page = await store.query({ table: STATE_TABLE, partition, descending: true, limit: NOTES_PER_PAGE, cursor });
+    const recent = page.items.filter((note) => (textAt(note, 'sk') ?? '') >= earliest);
+    const digests = recent.flatMap(
+      (note) => textAt(note, 'digests')?.match(new RegExp(`.{${DIGEST_LENGTH}}`, 'g')) ?? [],
+    );
+    for (const [key = '', item = ''] of chunk(digests, 2))
+      noted.set(key, (noted.get(key) ?? new Set<string>()).add(item));
+    cursor = recent.length === page.items.length ? page.cursor : undefined;
+  }
+  return noted;
+}
+
+/**
+ * A rule deletes an item of its own without saving it, if it holds nothing of the application's. Something may have
+ * been added just before, and that deletion is told from the application's by the rule's wanting it.
+ */
+async function unwanted(context: Context, rule: WritingRule, removals: readonly Removal[]): Promise<Removal[]> {
+  if (removals.length === 0 || !owns(rule, rule.to)) return [];
+  const going = new Set<string>();
+  for (const pass of passesOf(rule).filter(({ table }) => table === rule.to.table)) {
+    const scanned = scannedBy(
+      pass,
+      removals.map(({ before }) => before),
+    );
+    for (const { write, waitSeconds, observation } of scanned.length > 0 ? await pass.inspect(context, scanned) : [])
+      if (write?.action === 'delete' || waitSeconds) going.add(keyId(observation.target.key));
+  }
+  return removals.filter(({ key }) => going.has(keyId(key)));
+}

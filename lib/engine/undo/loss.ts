@@ -1,0 +1,139 @@
+/**
+ * Tells a loss from an ordinary write. A write that a later backfill could reverse is harmless, and any other is a
+ * loss. The engine, the trial and every report use this one judgement.
+ */
+
+import { compact, isEqual, uniq } from 'es-toolkit';
+import { attributeOf, type Item, sameValue } from '../../map/attribute-value.js';
+import { VIEW_MARKER } from '../../map/fanout-map.js';
+import { keyId } from '../../map/key.js';
+import { matchEntity } from '../../map/match-key.js';
+import { isExistence } from '../../map/outputs.js';
+import { type Path, readPath, startsWith } from '../../map/path.js';
+import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
+import type { Context } from '../engine.js';
+import { keepsLedger, passesOf, scannedBy } from '../kind.js';
+import type { Plan } from '../plan.js';
+import { changedSources } from '../rollout/changed-sources.js';
+import { itemAfter } from '../write.js';
+
+export interface Loss {
+  /** `expires` is a time to live that a rollout adds or shortens. */
+  readonly kind: 'replaced' | 'deleted' | 'expires';
+  /** The empty path is the whole item. */
+  readonly paths: readonly Path[];
+  /** Whether it counts towards holding the rule. One that may well be ordinary work is only saved. */
+  readonly counts: boolean;
+}
+
+/** A new or changed rule, until its backfill ends. */
+export interface RollingOut {
+  /** The rule as it was since its last finished backfill. What one of these computes is the rule's own. */
+  readonly earlier: readonly Rule[];
+}
+
+/** Whether the judgement of this plan depends on a rollout. Filling a missing value never does. */
+export const mayLose = (plan: Plan): boolean => plan.irreversible === true || lossOf(plan, true) !== undefined;
+
+/** For each plan, what it would take that cannot be computed again. Makes no request outside a rollout. */
+export async function judgeLosses(
+  context: Context,
+  rule: Rule,
+  plans: readonly Plan[],
+  rollout: RollingOut | undefined,
+): Promise<(Loss | undefined)[]> {
+  const losses = new Map(plans.map((plan) => [plan, lossOf(plan, rollout !== undefined)]));
+  const replacing = (): Plan[] =>
+    plans.filter((plan) => losses.get(plan)?.kind === 'replaced' && !isIrreversible(plan));
+  const revise = (plan: Plan, change: (loss: Loss) => Loss | undefined): void => {
+    const loss = losses.get(plan);
+    losses.set(plan, loss && change(loss));
+  };
+  for (const earlier of (rollout?.earlier ?? []).filter(isWriting)) {
+    if (keepsLedger(earlier)) {
+      // Its tallies have been counted anew, so it cannot be run. What it owned is saved, but holds nothing.
+      for (const plan of replacing())
+        revise(plan, (loss) => (owned(earlier, plan, loss) ? { ...loss, counts: false } : loss));
+      continue;
+    }
+    for (const [plan, computes] of await computedBy(context, earlier, replacing())) {
+      revise(plan, (loss) => {
+        const paths = loss.paths.filter((path) => !computes(path));
+        return paths.length > 0 ? { ...loss, paths } : undefined;
+      });
+    }
+  }
+  const rest = replacing();
+  const sourcesOf = ({ sources }: Plan): Item[] => compact(sources.map(({ key }) => key));
+  const hasChanged = await changedSources(context, rule, rest.flatMap(sourcesOf));
+  // A rename during a rollout is ordinary work, though no definition computes the old name any more.
+  for (const plan of rest) if (sourcesOf(plan).some(hasChanged)) revise(plan, (loss) => ({ ...loss, counts: false }));
+  return plans.map((plan) => losses.get(plan));
+}
+
+const isIrreversible = ({ irreversible, deletions = [] }: Plan): boolean => irreversible || deletions.length > 0;
+
+/** Before any earlier definition is asked. */
+function lossOf(plan: Plan, rollingOut: boolean): Loss | undefined {
+  const { write, observation, stale, loss, deletions = [], unlinks } = plan;
+  const { item } = observation;
+  if (loss || !write || !item || !(rollingOut || isIrreversible(plan))) return loss;
+  if (write.action === 'delete')
+    return isIrreversible(plan) ? { kind: 'deleted', paths: [[]], counts: true } : undefined;
+  if (deletions.length > 0 && !unlinks) return { kind: 'deleted', paths: stale, counts: true };
+
+  const after = itemAfter(write, item) ?? item;
+  const paths = stale.filter((path) => {
+    const before = path[0] === VIEW_MARKER ? undefined : readPath(item, path);
+    return before && !sameValue(before, readPath(after, path));
+  });
+  const { ttl } = write.table;
+  if (rollingOut && ttl !== undefined && expiryOf(after, ttl) < expiryOf(item, ttl))
+    return { kind: 'expires', paths: [[ttl], ...paths.filter((path) => !isEqual(path, [ttl]))], counts: true };
+  return paths.length > 0 ? { kind: 'replaced', paths, counts: true } : undefined;
+}
+
+/** In milliseconds, and infinite for an item that has no time to live. */
+export function expiryOf(item: Item, ttl: string): number {
+  const value = attributeOf(item, ttl);
+  return value && 'N' in value && Number(value.N) > 0 ? Number(value.N) * 1000 : Number.POSITIVE_INFINITY;
+}
+
+function owned({ to, outputs }: WritingRule, { observation, write }: Plan, { paths }: Loss): boolean {
+  const written = outputs.filter((output) => !isExistence(output));
+  const isOfEntity = write?.table.name === to.table.name && matchEntity(to, observation.item) !== undefined;
+  return isOfEntity && paths.every((path) => written.some((output) => startsWith(path, output.path)));
+}
+
+/** For each of the plans whose item the definition writes: a test of whether a value there is just what it computes. */
+async function computedBy(
+  context: Context,
+  definition: WritingRule,
+  plans: readonly Plan[],
+): Promise<Map<Plan, (path: Path) => boolean>> {
+  const ofTable = plans.filter(({ write }) => write?.table.name === definition.to.table.name);
+  const items = uniq(compact(ofTable.map(({ observation }) => observation.item)));
+  const asItWas = new Map<string, Plan>();
+  for (const pass of passesOf(definition).filter(({ table }) => table === definition.to.table)) {
+    const scanned = scannedBy(pass, items);
+    for (const plan of scanned.length > 0 ? await pass.inspect(context, scanned) : [])
+      asItWas.set(keyId(plan.observation.target.key), plan);
+  }
+  return new Map(
+    ofTable.flatMap((plan) => {
+      const earlier = asItWas.get(keyId(plan.observation.target.key));
+      return earlier ? [[plan, (path: Path) => computes(earlier, path)] as const] : [];
+    }),
+  );
+}
+
+function computes({ shape, stale }: Plan, path: Path): boolean {
+  if (stale.some((other) => startsWith(path, other) || startsWith(other, path))) return false;
+  if (shape?.is === 'whole') return true;
+  if (shape?.is === 'edited') return shape.edits.some((edit) => startsWith(path, edit.path));
+  if (shape?.is !== 'elements') return false;
+  return shape.elements.some(
+    ([step, part]) =>
+      part.is === 'edited' && part.edits.some((edit) => startsWith(path, [...shape.path, step, ...edit.path])),
+  );
+}

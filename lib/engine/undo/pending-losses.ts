@@ -1,0 +1,98 @@
+/** Saves the losses of a batch of plans together, just before the first of them is written. */
+
+import { compact, once, uniq } from 'es-toolkit';
+import { attributeOf, type Item, sameValue } from '../../map/attribute-value.js';
+import type { MapConfig } from '../../map/config.js';
+import { type Path, readPath } from '../../map/path.js';
+import type { WritingRule } from '../../map/rule.js';
+import type { Context } from '../engine.js';
+import type { Plan } from '../plan.js';
+import { causeOf } from '../retry.js';
+import { itemAfter, type Write } from '../write.js';
+import { noteLosses } from './amend.js';
+import { type Receipt, type Saved, type SavedItem, saveLosses, saveOutcome } from './journal.js';
+import { expiryOf } from './loss.js';
+
+export class PendingLosses {
+  private readonly saved: Map<Plan, SavedItem>;
+  private readonly sent = new Map<Saved, 'unsure' | 'written'>();
+  private receipts: readonly Receipt[] = [];
+
+  /** @param at when the items were read. */
+  constructor(
+    private readonly context: Context,
+    private readonly rule: WritingRule,
+    plans: readonly Plan[],
+    private readonly about: { readonly at: number; readonly definition?: MapConfig | undefined },
+  ) {
+    this.saved = new Map(
+      plans.flatMap((plan) => {
+        const { write, loss, observation } = plan;
+        return loss && write && observation.item ? [[plan, savedOf(rule, plan, write, observation.item)] as const] : [];
+      }),
+    );
+  }
+
+  private readonly save = once(async (): Promise<void> => {
+    const all = [...this.saved.values()];
+    this.receipts = await saveLosses(this.context, this.rule, all, this.about);
+    if (this.rule.undo) await noteLosses(this.context, this.rule, all);
+  });
+
+  /** Must resolve before the plans' write is sent. */
+  async before(plans: readonly Plan[]): Promise<void> {
+    const saved = this.of(plans);
+    if (saved.length > 0) await this.save();
+    for (const one of saved) this.sent.set(one, 'unsure');
+  }
+
+  written(plans: readonly Plan[]): void {
+    for (const one of this.of(plans)) this.sent.set(one, 'written');
+  }
+
+  /** Tells the journal which of the writes did not happen, so that `undo` does not bring back what was never taken. */
+  async close(): Promise<void> {
+    for (const receipt of this.receipts) {
+      const where = (status: 'unsure' | undefined): number[] =>
+        receipt.saved.flatMap((one, i) => (this.sent.get(one) === status ? i : []));
+      const outcome = { unsent: where(undefined), unsure: where('unsure') };
+      // Nothing is lost without it: the conditions of `undo` still hold.
+      await saveOutcome(this.context, this.rule, receipt, outcome).catch((error: unknown) =>
+        causeOf(this.context, error, { rule: this.rule.name }),
+      );
+    }
+  }
+
+  private of(plans: readonly Plan[]): SavedItem[] {
+    return compact(plans.map((plan) => this.saved.get(plan)));
+  }
+}
+
+function savedOf({ to }: WritingRule, { loss, deletions = [] }: Plan, write: Write, item: Item): SavedItem {
+  const saved = savedByWrite(write, item);
+  const { ttl } = write.table;
+  const expiresAt = loss?.kind === 'expires' && ttl !== undefined && expiryOf(itemAfter(write, item) ?? item, ttl);
+  return {
+    ...saved,
+    ...(deletions.length > 0 && { cascade: true }),
+    ...(saved.changes && to.onWrite.length > 0 && { stamps: to.onWrite }),
+    ...(expiresAt && { item, expiresAt }),
+  };
+}
+
+/** All that the write changes on the item, so that undoing it leaves no part of it behind. */
+export function savedByWrite(write: Write, item: Item): SavedItem {
+  const place = { table: write.table.name, key: write.key };
+  const after = itemAfter(write, item);
+  if (!after) return { ...place, item };
+  const paths: Path[] =
+    write.action === 'update'
+      ? write.edits.map(({ path }) => path)
+      : uniq([...Object.keys(item), ...Object.keys(after)])
+          .filter((name) => !sameValue(attributeOf(item, name), attributeOf(after, name)))
+          .map((name) => [name]);
+  return {
+    ...place,
+    changes: paths.map((path) => ({ path, was: readPath(item, path), became: readPath(after, path) })),
+  };
+}
