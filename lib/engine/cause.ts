@@ -23,6 +23,8 @@ export const CAUSES = {
   'illegal-place': "A value in the mirror's key or member holds the text that follows it there.",
   'not-a-score': "The source's score is not a number.",
   'store-refused': 'The store refused the document.',
+  'foreign-document':
+    "The store has a document there that no mirror wrote. Delete it, change the key, or set existing: 'adopt'.",
   // Work that is retried, and becomes a dead letter only if it gets no further.
   throttled: 'Requests were throttled.',
   conflict: 'The item kept changing while it was being written.',
@@ -54,6 +56,7 @@ const ITEMS_FAULT: readonly Cause[] = [
   'too-many-groups',
   'rejected',
   'store-refused',
+  'foreign-document',
 ];
 
 /** How a port reports a failed request. Its message never holds an attribute's value. */

@@ -45,9 +45,16 @@ export const TUNING = {
   cacheMilliseconds: 8000,
   /** How long a scheduled audit lets live work catch up before it calls a difference drift. */
   auditGraceSeconds: 300,
+  /** How long a deletion waits for its source to come back, where the rule does not say. Safety does rest on this. */
+  graceSeconds: 300,
 };
 
 export type Tuning = Readonly<typeof TUNING>;
+
+/** The grace of a rule, which may have its own. */
+export function graceSecondsOf(tuning: Tuning, rule: { readonly graceSeconds?: number | undefined }): number {
+  return rule.graceSeconds ?? tuning.graceSeconds;
+}
 
 /** What one worker can write in a second. */
 const UNITS_PER_WORKER = 500;

@@ -47,6 +47,9 @@ export interface Stack {
   stop(): Promise<void>;
 }
 
+/** Nobody would wait five minutes to see a cascade here. A rule's own `graceSeconds` stays as it is. */
+const LOCAL_GRACE_SECONDS = 2;
+
 export async function startStack(
   map: FanoutMap,
   { port, prefix, tables, destinations, endpoint: other, ...options }: StackOptions,
@@ -72,7 +75,9 @@ export async function startStack(
   ): Promise<Pick<Stack, 'resources' | 'handlers'>> => {
     const created = await createResources(clients.lambda, next, prefix, tables);
     const resources = destinations ? { ...created, events: { ...created.events, ...destinations } } : created;
-    return { resources, handlers: await startHandlers(clients, next, resources, { ...options, ...overrides }) };
+    const given = { ...options, ...overrides };
+    const tuning = { graceSeconds: LOCAL_GRACE_SECONDS, ...given.tuning };
+    return { resources, handlers: await startHandlers(clients, next, resources, { ...given, tuning }) };
   };
 
   const first = await deploy(map).catch(async (error: unknown) => {

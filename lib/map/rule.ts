@@ -1,6 +1,7 @@
 /** What is known of a compiled rule, whatever its kind. */
 
 import { uniq } from 'es-toolkit';
+import type { Assumption } from './assumptions.js';
 import type { Options, Place, Schemas } from './compile/place.js';
 import type { Mode, StoreType } from './config.js';
 import { type Problem, quote } from './fanout-error.js';
@@ -60,6 +61,8 @@ export interface Rule extends RuleNames {
   readonly guarded: readonly GuardedPath[];
   /** All that it would guard without `allowMissing`, for findings. */
   readonly named: readonly GuardedPath[];
+  /** What its options take for granted about the data. A sample that speaks against one holds the rule. */
+  readonly assumptions?: readonly Assumption[];
   /** Changes with the rule's meaning. A changed rule is backfilled. */
   readonly fingerprint: string;
   /** Changes only with which items belong to which source. The rule's state says since when it has held. */
