@@ -11,8 +11,8 @@ import {
 } from '../ops/explain.js';
 import { parseKey } from '../ops/parse-key.js';
 import { figure } from '../rules/wording.js';
-import { backfillText, differenceText, paragraphs } from './operating/text.js';
-import { deploymentCommand, type TableFlags, withTables } from './operating/with-deployment.js';
+import { backfillText, differenceText, paragraphs, skippedText } from './operating/text.js';
+import { deploymentCommand, hasDeployment, type TableFlags, withTables } from './operating/with-deployment.js';
 import { countUpTo, repeatable } from './subcommand.js';
 
 type Flags = TableFlags & ExplainOptions;
@@ -24,7 +24,7 @@ export function explainCommand(): Command {
     .argument('<key>', `its key, in plain or DynamoDB JSON: '{"PK":"USER#1","SK":"PROFILE"}'`)
     .option(
       '--table <name>',
-      'its table in the map, where the key fits several; as name=table, a dry run with no deployment (repeatable)',
+      'as for audit, a dry run with no deployment; or its table in the map, where the key fits several (repeatable)',
       repeatable,
     )
     .option(
@@ -43,19 +43,23 @@ async function run(key: string, flags: Flags): Promise<void> {
     const { map } = deployment.context;
     if (map.rules.size === 0) requireCurrentMap(deployment);
     const data = await explain(deployment, parseKey(map, key, chosen.at(-1)), flags);
-    return { data, text: explainText(data, flags), wrong: data.unfixed > 0 };
+    const unchecked = data.skipped.length > 0 || Object.values(data.rules).some(({ checked }) => !checked);
+    return { data, text: explainText(data, flags), wrong: data.unfixed > 0 || unchecked };
   });
 }
 
-/** Tells `--table app=NAME` from `--table app`, though a table's name in the map may hold "=" too. */
-async function splitTables({ table = [], config, stack, deployment }: Flags): Promise<[string[], string[]]> {
-  const onlyDeployed = (stack ?? deployment) !== undefined && (config ?? findMapFile('.')) === undefined;
-  if (onlyDeployed || !table.some((text) => text.includes('='))) return [[], [...table]];
+/** Tells the tables of a dry run, given as for `audit`, from a name in the map that only chooses the key's table. */
+async function splitTables(flags: Flags): Promise<[named: string[], chosen: string[]]> {
+  const { table = [], config } = flags;
+  const isDeployed = hasDeployment(flags);
+  if (table.length === 0 || (isDeployed && (config ?? findMapFile('.')) === undefined)) return [[], [...table]];
   const { tables } = await loadMap(config);
-  return partition(table, (text) => text.includes('=') && !tables.has(text));
+  // With nothing else to go by, a lone name is the table's in DynamoDB, even if the map calls it the same.
+  if (!isDeployed && table.length === 1 && tables.size === 1) return [[...table], []];
+  return partition(table, (text) => !tables.has(text) && (text.includes('=') || tables.size === 1));
 }
 
-function explainText({ key, table, exists, entity, rules, dryRun }: Explanation, flags: Flags): string {
+function explainText({ key, table, exists, entity, rules, dryRun, skipped }: Explanation, flags: Flags): string {
   const what = entity === null ? 'no entity of the map' : `entity ${entity}`;
   const sections = Object.entries(rules).map(([name, rule]) =>
     [`${name} (${rule.kind}, ${rule.state})`, ...ruleLines(rule, flags, dryRun)].join('\n  '),
@@ -63,6 +67,7 @@ function explainText({ key, table, exists, entity, rules, dryRun }: Explanation,
   return paragraphs(
     `${JSON.stringify(key)} in ${table}: ${what}. ${exists ? '' : 'The item does not exist.'}`.trim(),
     ...(sections.length > 0 ? sections : ['No rule reads or writes it.']),
+    skippedText(skipped),
     dryRun === true && 'This was a dry run of the local map: nothing was written.',
   );
 }

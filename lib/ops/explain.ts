@@ -5,24 +5,29 @@ import { contributionKey } from '../engine/ledger.js';
 import { readPause } from '../engine/state/pause.js';
 import { readRuleStates } from '../engine/state/rule-state.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
+import type { ItemTask } from '../engine/task.js';
 import { pagesOfDependents, type Relation } from '../engine/walk.js';
-import type { Item, Key } from '../map/attribute-value.js';
+import type { Key } from '../map/attribute-value.js';
 import type { Table } from '../map/fanout-map.js';
-import { keyId, type ShownKey, showKey } from '../map/key.js';
+import { keyId, keyOf, type ShownKey, showKey } from '../map/key.js';
 import { matchEntity, matchKey } from '../map/match-key.js';
 import { entitiesOf, type Rule } from '../map/rule.js';
-import { isWrong, type Scope, type Standing } from '../rules/audit.js';
+import { isWrong, type Question, type Scope, type Standing } from '../rules/audit.js';
 import { auditOf } from '../rules/kind.js';
-import { examine, fix, scopeOf, standingOf } from './audit/examine.js';
+import { examine, parentsOf, scopeOf, standingOf } from './audit/examine.js';
+import { fix } from './audit/fix.js';
 import { type Difference, toDifference } from './audit/totals.js';
-import { withinReach } from './audit/unscanned.js';
+import { type Skipped, withinReach } from './audit/unscanned.js';
 import { type Deployment, requireCurrentMap } from './deployment/open-deployment.js';
+import { Families, SmallTables } from './small-tables.js';
 import { type RuleStatus, ruleStatus } from './status.js';
 
 export const COPIES_EXPLAINED = 1000;
 
-const NO_LINKS = 'Its copies are found by links, which only a deployment has. "fanout audit" finds them by a scan.';
-const NO_TALLIES = 'It is not checked, since only a deployment has tallies. "fanout audit" adds up the children.';
+const NO_LINKS =
+  'Its copies were not checked: only a deployment has links, and the table is too large to search. "fanout audit" finds them.';
+const NO_TALLIES =
+  'It was not checked: there are no tallies yet, and the table is too large to add up the children. "fanout audit" does that.';
 
 export interface ExplainOptions {
   readonly fix?: boolean | undefined;
@@ -39,6 +44,8 @@ export interface RuleExplanation extends RuleStatus {
   readonly more: boolean;
   /** The item is outside the rule's `while`. */
   readonly frozen: boolean;
+  /** False where the item, or what depends on it, could not be compared. `notes` says why. */
+  readonly checked: boolean;
   readonly notes?: readonly string[] | undefined;
 }
 
@@ -54,6 +61,7 @@ export interface Explanation {
   readonly fixed: number;
   readonly unfixed: number;
   readonly rules: Readonly<Record<string, RuleExplanation>>;
+  readonly skipped: readonly Skipped[];
 }
 
 /** For one item, which need not exist: what it copies and what copies it, and whether those are right. */
@@ -71,43 +79,37 @@ export async function explain(
   const rules = [...context.map.rules.values()].filter((rule) =>
     entitiesOf(rule).some((entity) => entities.includes(entity)),
   );
-  const scope = await scopeOf(deployment, withinReach(context, rules));
+  const [reached, skipped] = withinReach(context, rules);
+  const scope = await scopeOf(deployment, reached);
   const [states, pause] = [await readRuleStates(context), await readPause(context)];
-  const isOwn = (standing: Standing): boolean => standing.table === table && keyId(standing.target.key) === keyId(key);
+  const question = { table, key, item, entities, limit: options.limit ?? COPIES_EXPLAINED };
+  const isOwn = (standing: Standing): boolean => isAbout(question, standing);
+  const tables = new SmallTables(context);
 
   const all: Standing[] = [];
   const explained: [string, RuleExplanation][] = [];
   for (const rule of scope.rules) {
     const narrowed = { ...scope, rules: [rule] };
-    const limit = options.limit ?? COPIES_EXPLAINED;
-    const account = await auditOf(rule).accountFor?.(narrowed, rule, { entities, key, item, limit });
-    const relations = relationsOf(rule).filter(({ from }) => entities.includes(from));
-    const walked = await Promise.all(relations.map((relation) => dependentsOf(narrowed, relation, key, limit)));
-    const copies = walked.flatMap(({ standings }) => standings);
-    const unfinished = relations.filter((_, i) => walked[i]?.more);
-    const uncounted = dryRun && scope.uncounted.has(rule);
-    const unseen = [uncounted && NO_TALLIES, dryRun && relations.some(({ find }) => find.by === 'links') && NO_LINKS];
-    const own = uncounted || account ? [] : await ownStandings(narrowed, rule, table, key, item);
-    const seen = account?.plans.map((plan) => standingOf(rule, account.pass, plan)) ?? [
-      ...own,
-      ...copies.filter((copy) => !isOwn(copy)),
-    ];
+    const { standings: seen, more, rest, notes, unchecked } = await lookAt(narrowed, rule, question, tables);
     // A dry run has no links to miss.
     const found = dryRun ? seen.map((standing) => ({ ...standing, unlinked: false })) : seen;
-    const standings: Standing[] = options.fix ? (await fix(context, [found])).flat() : found;
-    const walks = unfinished.map(({ walk }) => ({ task: { kind: walk, rule: rule.name, targets: [{ key }] } }));
-    if (options.fix) await queueAfresh(context, account?.rest ? [{ task: account.rest }] : walks);
+    const standings: Standing[] = options.fix ? (await fix(narrowed, [found])).flat() : found;
+    if (options.fix)
+      await queueAfresh(
+        context,
+        rest.map((task) => ({ task })),
+      );
     all.push(...standings);
-    const notes = account?.notes ?? auditOf(rule).notesOn?.(rule, item);
     explained.push([
       rule.name,
       {
         ...(await ruleStatus(context, rule, states.get(rule.name), pause)),
         own: standings.filter(isOwn).map(toDifference),
         copies: standings.filter((standing) => !isOwn(standing)).map(toDifference),
-        more: account?.more ?? unfinished.length > 0,
+        more,
         frozen: item !== undefined && auditOf(rule).isFrozen?.(rule, item) === true,
-        notes: dryRun ? compact([...(notes ?? []), ...unseen]) : notes,
+        checked: unchecked.length === 0,
+        notes: dryRun || unchecked.length > 0 ? [...(notes ?? []), ...unchecked] : notes,
       },
     ]);
   }
@@ -123,43 +125,95 @@ export async function explain(
     fixed,
     unfixed: all.filter(isWrong).length - fixed,
     rules: Object.fromEntries(explained),
+    skipped,
   };
 }
 
-async function ownStandings(
-  scope: Scope,
-  rule: Rule,
-  table: Table,
-  key: Key,
-  item: Item | undefined,
-): Promise<Standing[]> {
-  const { store } = scope.context;
-  if (rule.transient) return [];
-  if (!item) {
-    const { unscanned } = auditOf(rule);
-    if (unscanned) return unscanned.standings(scope, rule, compact([unscanned.targetOfAbsent(rule, key)]));
-    // A child that is gone may still be counted.
-    const stored = keepsLedger(rule) && (await store.get(STATE_TABLE, contributionKey(rule, key)));
-    return stored ? (await examine(scope, STATE_TABLE, [stored])).flat() : [];
-  }
-  const standings = (await examine(scope, table, [item])).flat();
-  return standings.map((standing) => (scope.uncounted.has(rule) ? { ...standing, cause: 'not-counted' } : standing));
+interface Asked extends Question {
+  readonly table: Table;
 }
 
-/** How the first dependents of a source stand. They are found as a walk finds them. */
+/** What one rule makes of the item, and of what depends on it. */
+interface Seen {
+  readonly standings: Standing[];
+  readonly more: boolean;
+  /** What a fix leaves to the workers. */
+  readonly rest: ItemTask[];
+  readonly notes: readonly string[] | undefined;
+  /** A sentence for each part that could not be compared. */
+  readonly unchecked: string[];
+}
+
+const isAbout = ({ table, key }: Asked, standing: Standing): boolean =>
+  standing.table === table && keyId(standing.target.key) === keyId(key);
+
+async function lookAt(scope: Scope, rule: Rule, asked: Asked, tables: SmallTables): Promise<Seen> {
+  const { key, item, entities, limit } = asked;
+  const account = await auditOf(rule).accountFor?.(scope, rule, asked);
+  if (account) {
+    const standings = account.plans.map((plan) => standingOf(rule, account.pass, plan));
+    return { ...account, standings, rest: compact([account.rest]), unchecked: [] };
+  }
+  const relations = relationsOf(rule).filter(({ from }) => entities.includes(from));
+  const walked = await Promise.all(relations.map((relation) => dependentsOf(scope, relation, key, limit, tables)));
+  const copies = walked.flatMap((found) => found?.standings ?? []).filter((copy) => !isAbout(asked, copy));
+  const unfinished = relations.filter((_, i) => walked[i]?.more);
+  const own = await (scope.uncounted.has(rule) ? recounted : ownStandings)(scope, rule, asked, tables);
+  return {
+    standings: [...(own ?? []), ...copies],
+    more: unfinished.length > 0,
+    rest: unfinished.map(({ walk }) => ({ kind: walk, rule: rule.name, targets: [{ key }] })),
+    notes: auditOf(rule).notesOn?.(rule, item),
+    unchecked: compact([!own && NO_TALLIES, walked.includes(undefined) && NO_LINKS]),
+  };
+}
+
+async function ownStandings(scope: Scope, rule: Rule, { table, key, item }: Asked): Promise<Standing[]> {
+  if (rule.transient) return [];
+  if (item) return (await examine(scope, table, [item])).flat();
+  const { unscanned } = auditOf(rule);
+  if (unscanned) return unscanned.standings(scope, rule, compact([unscanned.targetOfAbsent(rule, key)]));
+  // A child that is gone may still be counted.
+  const stored = keepsLedger(rule) && (await scope.context.store.get(STATE_TABLE, contributionKey(rule, key)));
+  return stored ? (await examine(scope, STATE_TABLE, [stored])).flat() : [];
+}
+
+/** Without tallies, the item or its parent is compared with a count of the children, if their table is small. */
+async function recounted(scope: Scope, rule: Rule, asked: Asked, tables: SmallTables): Promise<Standing[] | undefined> {
+  const [pass, items] = [parentsOf(rule), await tables.itemsOf(rule.from.table)];
+  if (!pass || !items) return undefined;
+  const asChild = (await ownStandings(scope, rule, asked)).filter((standing) => standing.pass.ledger === 'counts');
+  const parents = compact([
+    asked.entities.includes(pass.entity) && asked.key,
+    ...asChild.map(({ contribution }) => contribution?.parent),
+  ]);
+  const plans = await (await Families.among(scope, rule, items)).plan(parents);
+  const existing = plans.filter(({ observation, stale }) => observation.item || stale.length > 0);
+  return [...asChild, ...existing.map((plan) => standingOf(rule, pass, plan))];
+}
+
+/** How the first dependents of a source stand. Gives nothing where they cannot be found. */
 async function dependentsOf(
   scope: Scope,
   relation: Relation,
   source: Key,
   limit: number,
-): Promise<{ standings: Standing[]; more: boolean }> {
-  const { context } = scope;
-  const found: Key[] = [];
-  for await (const page of pagesOfDependents(context, relation, source, Math.min(limit + 1, context.tuning.walkPage)))
-    if (found.push(...page) > limit) break;
-  const keys = found.slice(0, limit);
+  tables: SmallTables,
+): Promise<{ standings: Standing[]; more: boolean } | undefined> {
+  const { context, dryRun } = scope;
   const { table } = relation.to;
+  const isSource = (key: Key | undefined): boolean => key !== undefined && keyId(key) === keyId(source);
+  const found: Key[] = [];
+  if (dryRun && relation.find.by === 'links') {
+    const items = await tables.itemsOf(table);
+    if (!items) return undefined;
+    for (const item of items) if (relation.sourcesOf(item).some(isSource)) found.push(keyOf(table, item));
+  } else {
+    for await (const page of pagesOfDependents(context, relation, source, Math.min(limit + 1, context.tuning.walkPage)))
+      if (found.push(...page) > limit) break;
+  }
+  const keys = found.slice(0, limit);
   const standings = await examine(scope, table, compact(keys.map(await context.store.getAll(table, keys))));
-  const refers = ({ sources }: Standing): boolean => sources.some(({ key }) => key && keyId(key) === keyId(source));
+  const refers = ({ sources }: Standing): boolean => sources.some(({ key }) => isSource(key));
   return { standings: standings.flat().filter(refers), more: found.length > limit };
 }

@@ -1,4 +1,4 @@
-import { sumBy } from 'es-toolkit';
+import { sumBy, uniq } from 'es-toolkit';
 import type { Context } from '../engine/engine.js';
 import { readHeld } from '../engine/hold.js';
 import { type Pass, passesOf } from '../engine/kind.js';
@@ -6,6 +6,7 @@ import { readProgress } from '../engine/rollout/backfill-step.js';
 import { WEEK } from '../engine/rollout/sweep.js';
 import { type Pause, pauses, readPause, setPaused } from '../engine/state/pause.js';
 import { type Backfill, type RuleState, readAllRuleStates } from '../engine/state/rule-state.js';
+import { STATE_TABLE } from '../engine/state/state-table.js';
 import type { Mode } from '../map/config.js';
 import type { HeldPath } from '../map/guard.js';
 import type { Rule } from '../map/rule.js';
@@ -88,8 +89,11 @@ export interface BackfillStatus {
   readonly scanning: Pass['name'] | undefined;
   readonly pass: number;
   readonly passes: number;
-  /** Items, over all the passes so far. */
+  /** Over all the passes so far, so an item counts once for each. Those of the state table count too. */
   readonly scanned: number;
+  readonly scannedInPass: number;
+  /** How many of the application's items it has scanned, each counted once. */
+  readonly items: number;
   readonly notBefore?: string | undefined;
   readonly startedAt?: string | undefined;
   readonly endedAt?: string | undefined;
@@ -100,12 +104,17 @@ const iso = (time: number | undefined): string | undefined => (time ? new Date(t
 export async function backfillStatus(context: Context, rule: Rule, backfill: Backfill): Promise<BackfillStatus> {
   const { id, status, pass, notBefore, startedAt, endedAt } = backfill;
   const passes = passesOf(rule);
+  const progress = await readProgress(context, id);
+  const byPass = passes.map((_, i) => sumBy(progress, (segment) => (segment.pass === i ? segment.scanned : 0)));
+  const tables = uniq(passes.map(({ table }) => table)).filter((table) => table !== STATE_TABLE);
   return {
     status,
     scanning: status === 'running' ? passes[pass]?.name : undefined,
     pass: pass + 1,
     passes: passes.length,
-    scanned: (await readProgress(context, id)).reduce((sum, { scanned }) => sum + scanned, 0),
+    scanned: sumBy(progress, ({ scanned }) => scanned),
+    scannedInPass: byPass[pass] ?? 0,
+    items: sumBy(tables, (table) => Math.max(...byPass.filter((_, i) => passes[i]?.table === table))),
     notBefore: status === 'waiting' ? iso(notBefore) : undefined,
     startedAt: iso(startedAt),
     endedAt: iso(endedAt),

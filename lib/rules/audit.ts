@@ -90,7 +90,7 @@ export interface Recounting {
 }
 
 /** Beside the engine's causes, why a command leaves an item as it is. */
-export type Reason = Cause | 'observe-mode' | 'held' | 'not-counted';
+export type Reason = Cause | 'observe-mode' | 'held' | 'not-counted' | 'still-wrong';
 
 /** How one item stands under one rule. It holds keys and paths, and none of the item's values. */
 export interface Standing {
@@ -101,6 +101,8 @@ export interface Standing {
   readonly target: Target;
   /** Where it differs. The empty path stands for all of it, and for a child's contribution. */
   readonly stale: readonly Path[];
+  /** The whole item should exist and does not, or exists and should not. */
+  readonly item?: 'missing' | 'extra' | undefined;
   /** Where the item is only the source of what is judged. */
   readonly document?: DocumentNote | undefined;
   /** For a child, its parent. */

@@ -189,6 +189,7 @@ test.each([
   ['orphans that it deleted', { onDelete: 'delete' }, [], { stale: 0, orphans: 40, fixed: 40 }],
 ])('a fix that is cut off lists the %s, at once and after it has gone on', async (_, rule, users, counts) => {
   const world = await operate(blog(rule));
+  await world.put(user('bob', 'Bob'), comment('right', 'bob', 'Bob'));
   await world.behindItsBack(() => world.put(...users, ...comments(40, 'ada', 'old')));
   const [out, kept] = [world.path('out.jsonl'), world.path('kept')];
   const fix = (folder) =>

@@ -106,7 +106,7 @@ test('explain tries the local map on a table, with no deployment', async () => {
   expect(copy.stdout).not.toMatch(/no link|backfill/);
 
   const source = await fanout('explain', JSON.stringify(user('ada', 'Ada')), ...flags, '--json');
-  expect(source).toMatchObject({ status: 0, json: { dryRun: true } });
-  expect(source.json.rules.authorCopy.notes).toEqual([expect.stringContaining('found by links')]);
-  expect(source.json.rules.written.notes).toContainEqual(expect.stringContaining('not checked'));
+  expect(source).toMatchObject({ status: 1, json: { dryRun: true, stale: 2 } });
+  expect(source.json.rules.authorCopy.copies).toMatchObject([{ key: commentKey(1), status: 'stale' }]);
+  expect(source.json.rules.written.own).toMatchObject([{ role: 'parent', paths: ['comments'] }]);
 });

@@ -68,7 +68,7 @@ test('before a view is deployed over unmarked items, every command says that the
   const dry = ['--table', `app=${world.name}`, ...config];
 
   const { status, stdout } = await audit(world, ...dry);
-  expect([status, stdout]).toEqual([1, expect.stringMatching(/Delete those.*would make dead letters/s)]);
+  expect([status, stdout]).toEqual([1, expect.stringMatching(/would make dead letters.*Delete those/s)]);
   expect(stdout).not.toContain('would write');
   expect((await world.fanout('backfill', '--estimate', ...dry)).stdout).toContain('1 item cannot be written');
   const checked = await fanout('check', ...config, '--data', world.save('items.json', items), '--json');

@@ -5,6 +5,7 @@ import { getBorderCharacters, table as layOut } from 'table';
 import { CAUSES } from '../../engine/cause.js';
 import { type HeldPath, heldText } from '../../map/guard.js';
 import type { Difference } from '../../ops/audit/totals.js';
+import type { Skipped } from '../../ops/audit/unscanned.js';
 import type { RuleStatus, Status } from '../../ops/status.js';
 import type { DocumentNote } from '../../rules/audit.js';
 import { counted, duration, figure } from '../../rules/wording.js';
@@ -47,6 +48,7 @@ const MEANINGS = new Map([
   ['held', 'It would lose a value on account of a path that no item has been seen to hold.'],
   ['observe-mode', "The rule is in mode 'observe'."],
   ['not-counted', "The rule's first backfill has not counted its children yet."],
+  ['still-wrong', 'It was read back after the fix, and is not right. It may be waiting out a grace, or changing.'],
 ]);
 
 export const meaningOf = (cause: string): string => MEANINGS.get(cause) ?? 'This release does not know the cause.';
@@ -76,7 +78,7 @@ function documentText({ store, collection, key, member, state }: DocumentNote, {
   return `${name} in ${store}${collection ? `/${collection}` : ''} is ${verdicts[state]}`;
 }
 
-function verdict({ status, role, paths, sources, cause }: Difference): string {
+function verdict({ status, role, item, paths, sources, cause }: Difference): string {
   const keys = (...states: string[]): string => {
     const chosen = sources.filter(({ state }) => states.includes(state));
     return some(uniq(chosen.map(({ key }) => JSON.stringify(key) ?? 'no legal key')));
@@ -85,15 +87,16 @@ function verdict({ status, role, paths, sources, cause }: Difference): string {
   const relative = role === 'child' ? 'parent' : 'source';
   const from = (present && ` (${relative} ${present})`) + (gone && ` (${relative} gone: ${gone})`);
   if (status === 'no-reference') return 'has no reference';
-  if (status === 'orphan') return `orphan: no ${relative} at ${gone}`;
+  if (status === 'orphan') return gone ? `orphan: no ${relative} at ${gone}` : `orphan: no ${relative} claims it`;
   if (status === 'right') return cause === 'not-counted' ? 'not compared' : `right${from}`;
   if (role === 'child') return `stale: its parent's total does not reflect it${from}`;
-  if (paths.length > 0) return `stale at ${some(paths)}${from}`;
-  if (role !== 'view') return `stale: it should have been deleted${from}`;
-  return `stale: the view is missing, or should be gone${from}`;
+  if (item === 'missing') return `stale: it is missing${from}`;
+  if (item === 'extra') return `stale: it should have been deleted${from}`;
+  return `stale${paths.length > 0 ? ` at ${some(paths)}` : ''}${from}`;
 }
 
-const some = (all: readonly string[]): string =>
+/** The first few, and how many more there are. */
+export const some = (all: readonly string[]): string =>
   all.slice(0, MOST_LISTED).join(', ') +
   (all.length > MOST_LISTED ? ` and ${figure(all.length - MOST_LISTED)} more` : '');
 
@@ -127,15 +130,25 @@ export function rulesText(rules: Status['rules']): string {
     : 'No rules.';
 }
 
-export function holdsText(rules: Readonly<Record<string, { readonly held: readonly HeldPath[] }>>): string {
+type Holds = Readonly<Record<string, { readonly held: readonly HeldPath[] }>>;
+
+export function holdLines(rules: Holds): string[] {
   const holding = Object.entries(rules).filter(([, { held }]) => held.length > 0);
-  return holding.map(([name, { held }]) => `${name}: ${heldText(held)}`).join('\n');
+  return holding.map(([name, { held }]) => `${name}: ${heldText(held)}`);
+}
+
+export const holdsText = (rules: Holds): string => holdLines(rules).join('\n');
+
+export function skippedText(skipped: readonly Skipped[]): string | false {
+  const flags = uniq(skipped.map(({ store }) => `--store ${shellWord(`${store}=URL`)}`));
+  const names = some(skipped.map(({ rule }) => rule));
+  return skipped.length > 0 && `Not every rule was checked. To look at ${names}, pass ${flags.join(' ')}.`;
 }
 
 export function backfillText({ backfill }: RuleStatus): string {
   if (!backfill) return 'not adopted yet';
   const { status, scanning, pass, passes, notBefore = '', startedAt = '', endedAt = '' } = backfill;
-  const scanned = `${counted(backfill.scanned, 'item')} scanned`;
+  const scanned = `${counted(status === 'running' ? backfill.scannedInPass : backfill.items, 'item')} scanned`;
   switch (status) {
     case 'needed':
       return 'needed: run "fanout backfill"';
@@ -144,7 +157,7 @@ export function backfillText({ backfill }: RuleStatus): string {
     case 'waiting':
       return `starts in about ${duration(Math.max(1, (Date.parse(notBefore) - Date.now()) / 1000 || 0))}`;
     case 'running':
-      return `running: ${scanned}, on ${scanning} (pass ${pass} of ${passes}), started ${ago(startedAt)}`;
+      return `running: ${scanned} for ${scanning} (pass ${pass} of ${passes}), started ${ago(startedAt)}`;
     default:
       return `${status} ${ago(endedAt)}, ${scanned}`;
   }

@@ -73,6 +73,9 @@ export async function withDeployment(flags: DeploymentFlags, access: Access, act
   });
 }
 
+export const hasDeployment = ({ stack, deployment }: DeploymentFlags): boolean =>
+  (stack ?? deployment) !== undefined || existsSync(LOCAL_DEPLOYMENT);
+
 export async function locate(flags: DeploymentFlags): Promise<Location> {
   const { stack, construct, deployment } = flags;
   const connection = connectionOf(flags);

@@ -1,5 +1,6 @@
 import { chunk, compact } from 'es-toolkit';
 import { retry, sideBySide } from '../../engine/retry.js';
+import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
 import { keyOf, showKey } from '../../map/key.js';
@@ -7,7 +8,8 @@ import { entitiesOf } from '../../map/rule.js';
 import { isStale, isWrong, needsWork, type Scope, type Standing, type StrayFinder } from '../../rules/audit.js';
 import { oddityFinder } from '../../rules/oddities.js';
 import type { RateLimit } from '../command.js';
-import { examine, fix } from './examine.js';
+import { examine } from './examine.js';
+import { fix } from './fix.js';
 import type { Position, Yield } from './journal.js';
 import { entriesOf } from './recount.js';
 import { addStrays, count, countOddities, type Difference, noTotals, toDifference } from './totals.js';
@@ -95,6 +97,7 @@ async function readStretch(scan: TableScan, segment: number, place: Position): P
     scan.onScanned(items.length);
     stretch.place = { cursor, done: !cursor };
   }
+  if (table === STATE_TABLE) stretch.totals.ofState = stretch.totals.scanned;
   return stretch;
 }
 
@@ -110,8 +113,7 @@ async function lookAgain(scan: TableScan, stretch: Stretch): Promise<Yield> {
       const due = seen.flat().filter(scan.fix.orphans ? isWrong : isStale);
       scan.willFix(due.map(toDifference));
     }
-    for (const standings of scan.fix ? await fix(context, seen, scan.fix.orphans) : seen)
-      note(scope, stretch, standings);
+    for (const standings of scan.fix ? await fix(scope, seen, scan.fix.orphans) : seen) note(scope, stretch, standings);
   }
   return stretch;
 }

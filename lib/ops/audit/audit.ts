@@ -1,16 +1,11 @@
 import { join, resolve } from 'node:path';
-import { sightingsOf } from '../../engine/hold.js';
 import { passesOf } from '../../engine/kind.js';
 import { sideBySide } from '../../engine/retry.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Table } from '../../map/fanout-map.js';
 import { fingerprint } from '../../map/fingerprint.js';
-import { type HeldPath, heldPaths } from '../../map/guard.js';
-import { isWriting, type Rule } from '../../map/rule.js';
 import type { Scope, StrayFinder } from '../../rules/audit.js';
 import { KINDS } from '../../rules/index.js';
-import { auditOf } from '../../rules/kind.js';
-import type { Oddity } from '../../rules/oddities.js';
 import { rateLimit, rulesToAudit, type Watch } from '../command.js';
 import { describeTable } from '../deployment/describe.js';
 import { type Deployment, requireCurrentMap } from '../deployment/open-deployment.js';
@@ -18,7 +13,8 @@ import { auditSegment, type TableScan } from './audit-segment.js';
 import { scopeOf } from './examine.js';
 import { Journal } from './journal.js';
 import { recount } from './recount.js';
-import { type Counts, count, type RuleTotals, type Strays, toDifference } from './totals.js';
+import { type AuditReport, auditReport } from './report.js';
+import { count, toDifference } from './totals.js';
 import { auditUnscanned, withinReach } from './unscanned.js';
 
 export const AUDIT_DEFAULTS = { segments: 4, rate: 5000, grace: 2 };
@@ -51,7 +47,8 @@ export async function audit(deployment: Deployment, options: AuditOptions): Prom
   const { sample, signal, fix = false, orphans = false } = options;
   if (fix || deployment.context.map.rules.size === 0) requireCurrentMap(deployment);
   const named = rulesToAudit(deployment.context.map, options.rule);
-  const scope = await scopeOf(deployment, withinReach(deployment.context, named));
+  const [reached, skipped] = withinReach(deployment.context, named);
+  const scope = await scopeOf(deployment, reached);
   const tables = tablesOf(deployment, scope, options.rule === undefined);
   const facts = await sideBySide(tables, 4, (table) => describeTable(deployment, table));
   const out = options.out && resolve(options.out);
@@ -79,7 +76,7 @@ export async function audit(deployment: Deployment, options: AuditOptions): Prom
     if (!sample)
       await auditUnscanned(scope, journal, { rate: AUDIT_DEFAULTS.rate, ...options, grace: graceOf(scope, options) });
     complete = !signal?.aborted;
-    return auditReport(scope, journal, { complete, sampled: sample !== undefined, fix });
+    return await auditReport(scope, journal, { complete, sampled: sample !== undefined, fix, skipped });
   } finally {
     journal.close(complete);
   }
@@ -160,71 +157,4 @@ async function recountParents(
     parents += batch.length;
     onProgress?.('Recounting', parents, 0);
   }
-}
-
-export interface AuditReport extends Counts {
-  readonly scanned: number;
-  readonly rules: Readonly<Record<string, RuleTotals & { readonly held: readonly HeldPath[] }>>;
-  readonly strays: readonly Strays[];
-  /** What the counts alone do not say, such as a sign of a wrong `ref`. */
-  readonly warnings: readonly string[];
-  /** Items that the map passes over, or reads oddly. They are not drift. */
-  readonly oddities: readonly Oddity[];
-  /** Something is stale or stray, `onDelete` is still to be applied, or a dry run found a rule that leads nowhere. */
-  readonly wrong: boolean;
-  readonly dryRun: boolean;
-  readonly resumed: boolean;
-  /** False after an interruption. */
-  readonly complete: boolean;
-}
-
-interface Run {
-  readonly complete: boolean;
-  readonly sampled: boolean;
-  readonly fix: boolean;
-}
-
-function auditReport(scope: Scope, { totals, resumed }: Journal, run: Run): AuditReport {
-  const { dryRun } = scope;
-  const rules = scope.rules.flatMap((rule, i) => (totals.rules[i] ? { rule, counts: totals.rules[i] } : []));
-  const warnings = rules.flatMap(({ rule, counts }) =>
-    warningsFor(scope, rule, counts, run).map((warning) => `${rule.name}: ${warning}`),
-  );
-  return {
-    scanned: totals.scanned,
-    ...totals.all,
-    rules: Object.fromEntries(
-      rules.map(({ rule, counts }) => [
-        rule.name,
-        { ...counts, held: heldPaths(rule.guarded, totals.held, sightingsOf(scope.context, rule)) },
-      ]),
-    ),
-    strays: totals.strays,
-    warnings: run.complete ? warnings : [],
-    oddities: totals.oddities ?? [],
-    wrong:
-      totals.all.unfixed > 0 ||
-      totals.strays.length > 0 ||
-      (dryRun && rules.some(({ counts }) => leadsNowhere(counts))),
-    dryRun,
-    resumed,
-    complete: run.complete,
-  };
-}
-
-const leadsNowhere = ({ withSource, orphans, noReference }: RuleTotals): boolean =>
-  withSource === 0 && orphans + noReference > 0;
-
-function warningsFor({ uncounted, dryRun }: Scope, rule: Rule, counts: RuleTotals, { sampled, fix }: Run): string[] {
-  const [scanned, referred] = auditOf(rule).ends?.(rule) ?? [rule.from, isWriting(rule) ? rule.to : rule.from];
-  return [
-    counts.checked === 0 && `No item matched. Check the key templates and the match of ${scanned.name}.`,
-    leadsNowhere(counts) &&
-      `No reference led to any ${referred.name}. Check ref, and the key templates of ${referred.name}.`,
-    counts.unlinked > 0 &&
-      !fix &&
-      'Some copies have no link, so a change would not reach them. Backfill, or use --fix.',
-    uncounted.has(rule) && sampled && 'A sample cannot recount children, so no parent was compared.',
-    uncounted.has(rule) && !dryRun && 'No parent is written until its first backfill has counted the children.',
-  ].filter((warning) => warning !== false);
 }

@@ -1,25 +1,14 @@
-/** What the rules make of some items, and the mending of what is wrong. */
+/** What the rules make of some items. */
 
-import { groupBy, pick, zip } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import { pick, zip } from 'es-toolkit';
 import { notice } from '../../engine/hold.js';
-import { attemptNow } from '../../engine/jobs/dispatch.js';
 import { keepsLedger, type Pass, passesOf, scannedBy } from '../../engine/kind.js';
-import type { Plan } from '../../engine/plan.js';
+import { type Plan, shouldGo } from '../../engine/plan.js';
 import { readRuleStates } from '../../engine/state/rule-state.js';
-import type { Target } from '../../engine/task.js';
 import type { Item } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
-import type { Rule } from '../../map/rule.js';
-import {
-  isStale,
-  isWrong,
-  needsWork,
-  type Planned,
-  type Reason,
-  type Scope,
-  type Standing,
-} from '../../rules/audit.js';
+import { type Rule, storeOf } from '../../map/rule.js';
+import type { Planned, Scope, Standing } from '../../rules/audit.js';
 import { auditOf } from '../../rules/kind.js';
 import type { Deployment } from '../deployment/open-deployment.js';
 
@@ -50,14 +39,23 @@ export async function examine(scope: Scope, table: Table, items: readonly Item[]
   return [...standings.values()];
 }
 
-export function standingOf(
-  rule: Rule,
-  pass: Pass,
-  { observation: { target }, problem: cause, ...plan }: Plan,
-): Standing {
-  const about = { rule, pass, table: pass.entity.table, target };
-  return { ...about, ...pick(plan, ['stale', 'sources', 'held', 'removes']), cause, unwritable: cause !== undefined };
+export function standingOf(rule: Rule, pass: Pass, plan: Plan): Standing {
+  const { observation, problem: cause } = plan;
+  const isMissing = plan.stale.length > 0 && !observation.item && pass.ledger !== 'counts';
+  return {
+    rule,
+    pass,
+    table: pass.entity.table,
+    target: observation.target,
+    ...pick(plan, ['stale', 'sources', 'held', 'removes']),
+    item: storeOf(rule) ? undefined : isMissing ? 'missing' : shouldGo(plan) ? 'extra' : undefined,
+    cause,
+    unwritable: cause !== undefined,
+  };
 }
+
+/** The pass over the parents of a rule that keeps a ledger. */
+export const parentsOf = (rule: Rule): Pass | undefined => passesOf(rule).find(({ ledger }) => ledger === 'reads');
 
 async function planPass(
   { context, uncounted }: Scope,
@@ -75,32 +73,3 @@ async function planPass(
     : await pass.inspect(context, concerned);
   return zip(concerned, plans).map(([{ item }, plan]) => ({ item, plan }));
 }
-
-/** Links and reconciles what was found wrong, and gives the standings with what became of each. */
-export async function fix(context: Context, standings: readonly Standing[][], orphans = false): Promise<Standing[][]> {
-  const isDue = (standing: Standing): boolean =>
-    orphans ? needsWork(standing) : isStale(standing) || !!standing.unlinked;
-  const due = new Set(standings.flat().filter(isDue));
-  const left = new Map<Target, Reason>();
-  const tasks = groupBy([...due], ({ rule, pass, orphan }) =>
-    JSON.stringify([rule.name, pass.task, orphan === 'pending']),
-  );
-  for (const group of Object.values(tasks)) {
-    const { rule, pass, orphan } = group[0] as Standing;
-    const targets = group.map(({ target }) => target);
-    // Only what was seen to be an orphan, and waited for, is treated as one.
-    const task = { kind: pass.task, rule: rule.name, targets, orphans: orphans && orphan === 'pending' };
-    const failures = auditOf(rule).fix?.(context, rule, task, group) ?? attemptNow(context, task);
-    for (const { target, cause } of await failures) left.set(target, cause);
-  }
-  const afterwards = (standing: Standing): Standing => {
-    if (!due.has(standing)) return standing;
-    const cause = left.get(standing.target) ?? withheld(standing);
-    const whole = orphans || standing.orphan !== 'pending';
-    return isWrong(standing) ? { ...standing, cause, fixed: !cause && whole } : standing;
-  };
-  return standings.map((ofItem) => ofItem.map(afterwards));
-}
-
-const withheld = ({ rule, held = [] }: Standing): Reason | undefined =>
-  rule.mode === 'observe' ? 'observe-mode' : held.length > 0 ? 'held' : undefined;

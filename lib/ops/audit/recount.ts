@@ -4,7 +4,6 @@ import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { chunk, groupBy, union } from 'es-toolkit';
 import { doubtsOf } from '../../engine/hold.js';
-import { type Pass, passesOf } from '../../engine/kind.js';
 import { planOf } from '../../engine/plan.js';
 import type { Found } from '../../engine/store.js';
 import type { Contribution } from '../../engine/tally.js';
@@ -16,7 +15,7 @@ import { matchKey } from '../../map/match-key.js';
 import { isWriting, type Rule } from '../../map/rule.js';
 import { isStale, isWrong, type Recounting, type Scope, type Standing } from '../../rules/audit.js';
 import { auditOf } from '../../rules/kind.js';
-import { standingOf } from './examine.js';
+import { parentsOf, standingOf } from './examine.js';
 import type { LineFile } from './journal.js';
 import type { Counts } from './totals.js';
 
@@ -114,8 +113,6 @@ async function compare(
   }
   return results;
 }
-
-const parentsOf = (rule: Rule): Pass | undefined => passesOf(rule).find(({ ledger }) => ledger === 'reads');
 
 /** Into files that each fit in memory, with all the entries of one parent in the same file. */
 async function split({ path, bytes }: LineFile, bucketBytes: number): Promise<string[]> {

@@ -18,6 +18,7 @@ export interface Difference {
   readonly status: 'stale' | 'orphan' | 'no-reference' | 'right' | Stray['status'];
   /** Empty where the whole item is missing or should be gone, and for a child. */
   readonly paths: readonly string[];
+  readonly item?: Standing['item'];
   readonly sources: readonly { readonly key?: ShownKey | undefined; readonly state: SourceNote['state'] }[];
   readonly document?: DocumentNote | undefined;
   readonly unlinked?: boolean | undefined;
@@ -38,6 +39,7 @@ export function toDifference(standing: Standing): Difference {
     role: pass.role,
     status: isStale(standing) ? 'stale' : orphan ? 'orphan' : hasNoReference(standing) ? 'no-reference' : 'right',
     paths: stale.filter((path) => path.length > 0).map(formatPath),
+    item: standing.item,
     sources: sources.map(({ key, state }) => ({ key: key && showKey(key), state })),
     document: standing.document,
     unlinked: unlinked || undefined,
@@ -53,6 +55,7 @@ const TESTS = {
   removals: (standings) => standings.some(({ removes }) => removes),
   unwritable: (standings) => standings.some(({ unwritable }) => unwritable),
   orphans: (standings) => standings.some(({ orphan }) => orphan),
+  pendingOrphans: (standings) => standings.some(({ orphan }) => orphan === 'pending'),
   noReference: (standings) => standings.some(hasNoReference),
   unlinked: (standings) => standings.some(({ unlinked }) => unlinked),
   fixed: (standings) => standings.some(isWrong) && !standings.some(isLeft),
@@ -78,6 +81,8 @@ export interface RuleTotals extends Counts {
 /** Plain JSON, since a checkpoint stores it. `rules` is in the order of the audit's rules. */
 export interface Totals {
   scanned: number;
+  /** How many of those are the state table's. */
+  ofState?: number;
   readonly all: Counts;
   readonly rules: readonly RuleTotals[];
   /** The first release's checkpoints have none. */
@@ -147,6 +152,7 @@ export function countFixed(totals: Totals, rules: readonly Rule[], fixed: readon
 /** `more` may be from the checkpoint of a release that counted less. */
 export function addTotals(totals: Totals, more: Totals): void {
   totals.scanned += more.scanned;
+  totals.ofState = (totals.ofState ?? 0) + (more.ofState ?? 0);
   for (const name of NAMES) totals.all[name] += more.all[name] ?? 0;
   totals.held = uniq([...totals.held, ...(more.held ?? [])]);
   addStrays(totals.strays, more.strays ?? []);

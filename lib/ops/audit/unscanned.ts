@@ -1,6 +1,6 @@
 /** The part of an audit that looks outside the tables, for what no scanned item accounts for. */
 
-import { chunk } from 'es-toolkit';
+import { chunk, partition } from 'es-toolkit';
 import { type Context, reaches } from '../../engine/engine.js';
 import { retry } from '../../engine/retry.js';
 import type { Target } from '../../engine/task.js';
@@ -9,19 +9,26 @@ import { type Rule, storeOf } from '../../map/rule.js';
 import { isWrong, type Scope, type Standing, type Unscanned } from '../../rules/audit.js';
 import { auditOf } from '../../rules/kind.js';
 import { rateLimit, type Watch } from '../command.js';
-import { fix } from './examine.js';
+import { fix } from './fix.js';
 import type { Journal } from './journal.js';
 import { count, toDifference } from './totals.js';
 
-/** Leaves out, with a warning, the rules whose store the command was not given. */
-export function withinReach(context: Context, rules: readonly Rule[]): Rule[] {
-  const reached = rules.filter((rule) => reaches(context, rule));
-  for (const rule of rules.filter((one) => !reached.includes(one))) {
-    const message = `To look at ${rule.name}, pass --store ${storeOf(rule)}=URL.`;
-    if (reached.length === 0) throw new FanoutError('command.store', message, { see: 'docs/mirrors.md' });
-    context.telemetry.log('warn', `A mirror is left out. ${message}`);
+/** A rule whose store the command was not given. */
+export interface Skipped {
+  readonly rule: string;
+  readonly store: string;
+}
+
+/** @throws FanoutError if no rule is left to look at. */
+export function withinReach(context: Context, rules: readonly Rule[]): [reached: Rule[], skipped: Skipped[]] {
+  const [reached, others] = partition(rules, (rule) => reaches(context, rule));
+  const skipped = others.map((rule) => ({ rule: rule.name, store: storeOf(rule) ?? '' }));
+  const [first] = skipped;
+  if (first && reached.length === 0) {
+    const message = `To look at ${first.rule}, pass --store ${first.store}=URL.`;
+    throw new FanoutError('command.store', message, { see: 'docs/mirrors.md' });
   }
-  return reached;
+  return [reached, skipped];
 }
 
 interface Options extends Watch {
@@ -46,7 +53,7 @@ export async function auditUnscanned(scope: Scope, journal: Journal, options: Op
     if (suspects.length > 0) await context.clock.sleep(options.grace * 1000);
     for (const batch of chunk(suspects, context.tuning.batch)) {
       const wrong = (await look(unscanned, rule, batch)).filter(isWrong);
-      const standings = options.fix ? (await fix(context, [wrong], options.orphans)).flat() : wrong;
+      const standings = options.fix ? (await fix(scope, [wrong], options.orphans)).flat() : wrong;
       count(journal.totals, scope.rules, standings);
       journal.out?.append(standings.map(toDifference));
     }

@@ -1,0 +1,112 @@
+/** Mends what an audit or `explain` found wrong, and reads it back. */
+
+import { groupBy, zip } from 'es-toolkit';
+import { attemptNow } from '../../engine/jobs/dispatch.js';
+import type { Pass } from '../../engine/kind.js';
+import type { Plan } from '../../engine/plan.js';
+import { observe } from '../../engine/reconcile.js';
+import { retry } from '../../engine/retry.js';
+import type { Target } from '../../engine/task.js';
+import type { Key } from '../../map/attribute-value.js';
+import { distinctKeys, keyId } from '../../map/key.js';
+import type { Rule } from '../../map/rule.js';
+import { isStale, isWrong, needsWork, type Reason, type Scope, type Standing } from '../../rules/audit.js';
+import { auditOf } from '../../rules/kind.js';
+import { parentsOf } from './examine.js';
+
+/** One rule's fix can change what another rule reads, so what is still wrong gets one more try. */
+const ROUNDS = 2;
+
+/** Links and reconciles what was found wrong, and gives the standings with what became of each. */
+export async function fix(scope: Scope, standings: readonly Standing[][], orphans = false): Promise<Standing[][]> {
+  const { context } = scope;
+  const isDue = (standing: Standing): boolean =>
+    orphans ? needsWork(standing) : isStale(standing) || !!standing.unlinked;
+  const due = new Set(standings.flat().filter(isDue));
+  const causes = new Map<Standing, Reason>();
+  let open = [...due];
+  for (let round = 0; round < ROUNDS && open.length > 0; round++) {
+    for (const group of inTasks(open))
+      for (const [standing, cause] of await attemptGroup(scope, group, orphans)) causes.set(standing, cause);
+    const written = open.filter((standing) => isWrong(standing) && !causes.has(standing));
+    open = [];
+    for (const group of inTasks(written))
+      open.push(...(await retry(context, context.deadline, () => stillWrong(scope, group, orphans))));
+  }
+  for (const standing of open) causes.set(standing, whyStillWrong(scope, standing));
+
+  const afterwards = (standing: Standing): Standing => {
+    if (!due.has(standing) || !isWrong(standing)) return standing;
+    const cause = causes.get(standing);
+    return { ...standing, cause, fixed: !cause && (orphans || standing.orphan !== 'pending') };
+  };
+  return standings.map((ofItem) => ofItem.map(afterwards));
+}
+
+/** Standings of one rule and pass, which are all pending orphans or none. */
+type Group = readonly [Standing, ...Standing[]];
+
+function inTasks(standings: readonly Standing[]): Group[] {
+  const groups = groupBy(standings, ({ rule, pass, orphan }) =>
+    JSON.stringify([rule.name, pass.name, orphan === 'pending']),
+  );
+  return Object.values(groups) as unknown as Group[];
+}
+
+/** Gives the standings that the task could not make right. */
+async function attemptGroup({ context }: Scope, group: Group, orphans: boolean): Promise<[Standing, Reason][]> {
+  const [{ rule, pass, orphan }] = group;
+  // Only what was seen to be an orphan, and waited for, is treated as one.
+  const task = {
+    kind: pass.task,
+    rule: rule.name,
+    targets: targetsOf(group),
+    orphans: orphans && orphan === 'pending',
+  };
+  const failures = await (auditOf(rule).fix?.(context, rule, task, group) ?? attemptNow(context, task));
+  const causes = new Map(failures.map(({ target, cause }) => [target, cause]));
+  return group.flatMap((standing): [Standing, Reason][] => {
+    const cause = causes.get(standing.target);
+    return cause ? [[standing, cause]] : [];
+  });
+}
+
+/** A task that reports no failure may still have written nothing, or something that its store then changed. */
+async function stillWrong(scope: Scope, group: Group, orphans: boolean): Promise<Standing[]> {
+  const [{ rule, pass, orphan }] = group;
+  // Its tallies are not whole, so nothing was written and they could not show that it is right.
+  if (scope.uncounted.has(rule)) return [...group];
+  const plans = await readBack(scope, pass, targetsOf(group));
+  const existing = plans.flatMap((plan) => (plan.observation.item ? { item: plan.observation.item, plan } : []));
+  const remarks = orphans && orphan === 'pending' ? await auditOf(rule).remarksOn?.(scope, rule, pass, existing) : [];
+  const pending = new Set(existing.filter((_, i) => remarks?.[i]?.orphan === 'pending').map(({ plan }) => plan));
+  const behind = pass.ledger === 'counts' ? await staleParents(scope, rule, group.flatMap(parentKeys)) : undefined;
+  return zip(group, plans)
+    .filter(
+      ([standing, plan]) =>
+        plan.stale.length > 0 || pending.has(plan) || parentKeys(standing).some((key) => behind?.has(keyId(key))),
+    )
+    .map(([standing]) => standing);
+}
+
+async function readBack({ context }: Scope, pass: Pass, targets: readonly Target[]): Promise<Plan[]> {
+  return pass.inspect(context, await observe(context, pass.entity.table, targets));
+}
+
+/** A child is fixed only once its parent shows it. */
+async function staleParents(scope: Scope, rule: Rule, parents: readonly Key[]): Promise<Set<string>> {
+  const pass = parentsOf(rule);
+  const targets = distinctKeys(parents).map((key) => ({ key }));
+  const plans = pass ? await readBack(scope, pass, targets) : [];
+  return new Set(plans.filter(({ stale }) => stale.length > 0).map(({ observation }) => keyId(observation.target.key)));
+}
+
+const parentKeys = ({ contribution }: Standing): Key[] => (contribution ? [contribution.parent] : []);
+
+const targetsOf = (standings: readonly Standing[]): Target[] => standings.map(({ target }) => target);
+
+function whyStillWrong({ uncounted }: Scope, { rule, held = [] }: Standing): Reason {
+  if (rule.mode === 'observe') return 'observe-mode';
+  if (held.length > 0) return 'held';
+  return uncounted.has(rule) ? 'not-counted' : 'still-wrong';
+}
