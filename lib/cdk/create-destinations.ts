@@ -1,8 +1,7 @@
-/** Where the event rules send, and the worker's permission to. */
+/** Where the event rules send. */
 
 import { Duration, Stack, Token } from 'aws-cdk-lib';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
-import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { RETENTION_DAYS } from '../aws/lambda-settings.js';
@@ -25,7 +24,7 @@ export interface EventDestinations {
 /** As Lambda advises for a consumer with a timeout of 30 seconds. */
 const CONSUMER = { visibilitySeconds: 180, maxReceiveCount: 5 };
 
-const isQueue = (destination: IQueue | IEventBus): destination is IQueue => 'queueUrl' in destination;
+export const isQueue = (destination: IQueue | IEventBus): destination is IQueue => 'queueUrl' in destination;
 
 export const addressOf = (to: IQueue | IEventBus): string => (isQueue(to) ? to.queueUrl : to.eventBusArn);
 
@@ -65,18 +64,4 @@ function checked(scope: Construct, name: string, to: IQueue | IEventBus): IQueue
   if (!regions.some(Token.isUnresolved) && regions[0] !== regions[1])
     throw refusal(`is in ${regions[0]}, and the worker sends only within ${regions[1]}.`);
   return to;
-}
-
-/** Not their own grant methods, which allow more than the worker asks for. */
-export function grantSending(grantee: IGrantable, { all }: EventDestinations): void {
-  for (const [{ mode }, to] of all) {
-    if (mode === 'observe') continue;
-    if (isQueue(to)) {
-      Grant.addToPrincipal({ grantee, actions: ['sqs:SendMessage'], resourceArns: [to.queueArn] });
-      to.encryptionMasterKey?.grant(grantee, 'kms:Decrypt', 'kms:GenerateDataKey');
-    } else {
-      const actions = ['events:DescribeEventBus', 'events:PutEvents'];
-      Grant.addToPrincipal({ grantee, actions, resourceArns: [to.eventBusArn] });
-    }
-  }
 }

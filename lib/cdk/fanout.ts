@@ -18,12 +18,13 @@ import { checkProps, firstNameOf } from './check-props.js';
 import { checkTable, warnAboutTables } from './check-table.js';
 import { createAlarms } from './create-alarms.js';
 import { createDashboard } from './create-dashboard.js';
-import { addressOf, createDestinations, grantSending } from './create-destinations.js';
+import { addressOf, createDestinations } from './create-destinations.js';
 import { createQueues, letSend } from './create-queues.js';
 import { createTable } from './create-table.js';
 import { addDeploymentOutput, topStackOf } from './deployment-output.js';
 import { readJobs, readStreams } from './event-sources.js';
 import type { FanoutProps } from './fanout-props.js';
+import { grantDomainsToOperator, grantSending } from './grant-outside.js';
 import { grantKeyToServices, grantRole } from './grant-role.js';
 import { HandlerFunction } from './handler-function.js';
 import type { Parts } from './parts.js';
@@ -54,6 +55,7 @@ export class Fanout<TableName extends string = string> extends Construct {
   readonly stores: Readonly<Record<string, StoreParts>>;
   readonly alarms: readonly Alarm[];
   private readonly parts: Parts;
+  private readonly storeProps: FanoutProps['stores'];
 
   constructor(scope: Construct, id: string, props: FanoutProps<TableName>) {
     super(scope, id);
@@ -80,6 +82,7 @@ export class Fanout<TableName extends string = string> extends Construct {
     const tableOf = (table: Table): ITable =>
       table === STATE_TABLE ? this.stateTable : this.tables[table.name as TableName];
     this.parts = { map, tableOf, ...queues };
+    this.storeProps = props.stores;
     warnAboutTables(this, this.parts, given);
     const destinations = createDestinations(this, map, props);
     const addresses = Array.from(destinations.all, ([{ name }, to]) => [name, addressOf(to)]);
@@ -139,7 +142,11 @@ export class Fanout<TableName extends string = string> extends Construct {
   grantOperator(grantee: IGrantable): Grant {
     const resourceArns = [topStackOf(this).stackId];
     const findStack = Grant.addToPrincipal({ grantee, actions: ['cloudformation:DescribeStacks'], resourceArns });
-    return grantRole(grantee, 'command', this.parts).reduce((all, grant) => all.combine(grant), findStack);
+    const grants = [
+      ...grantRole(grantee, 'command', this.parts),
+      ...grantDomainsToOperator(grantee, this.parts.map, this.storeProps),
+    ];
+    return grants.reduce((all, grant) => all.combine(grant), findStack);
   }
 
   private sendOnSchedule(id: string, schedule: Schedule, message: object): Rule {

@@ -4,18 +4,15 @@ import { cpSync, existsSync, readFileSync, realpathSync, statSync } from 'node:f
 import { createRequire } from 'node:module';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
-import type { IDomain } from 'aws-cdk-lib/aws-opensearchservice';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
-import { uniq } from 'es-toolkit';
 import type { StoreType } from '../map/config.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';
-import { storeOf } from '../map/rule.js';
 import { DRIVERS, missingDriver } from '../stores/open-store.js';
 import { readJobs } from './event-sources.js';
+import { grantStore } from './grant-outside.js';
 import { HandlerFunction, type HandlerProps } from './handler-function.js';
 import { idOf } from './template-text.js';
 
@@ -51,29 +48,11 @@ export function createStoreHandlers(scope: Construct, props: HandlerProps): Map<
       settings: { ...settings, store: { name, type, secretId, domainEndpoint: domain?.domainEndpoint } },
       addFiles: (folder) => copyDriver(type, folder),
     });
-    secret?.grantRead(handler.role);
-    for (const statement of domain ? domainAccess(domain, parts.map, name) : [])
-      handler.role.addToPrincipalPolicy(statement);
+    grantStore(handler.role, parts.map, props.stores, name);
     readJobs(handler, parts.storeQueues.get(name) as IQueue, settings.workers);
     return [name, handler];
   });
   return new Map(handlers);
-}
-
-/** Only the mirrors' own indexes, and no write to one that is only observed. */
-function domainAccess({ domainArn }: IDomain, { rules }: FanoutMap, store: string): PolicyStatement[] {
-  const mirrors = [...rules.values()].filter((rule) => storeOf(rule) === store);
-  const writers = mirrors.filter(({ mode }) => mode === 'write');
-  const needs = [
-    ['es:ESHttpPost', mirrors, '/_mget'],
-    ['es:ESHttpPost', writers, '/_bulk'],
-    ['es:ESHttpGet', writers, '/_settings/index.gc_deletes'],
-    ['es:ESHttpPut', writers, ''],
-  ] as const;
-  return needs.flatMap(([action, some, path]) => {
-    const resources = uniq(some.map(({ destination }) => `${domainArn}/${destination?.collection}${path}`));
-    return resources.length > 0 ? new PolicyStatement({ actions: [action], resources }) : [];
-  });
 }
 
 /** The project's own copy of the driver goes beside the bundle, so that this package carries none. */

@@ -2,6 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
+import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
+import { Key } from 'aws-cdk-lib/aws-kms';
 import { Domain } from 'aws-cdk-lib/aws-opensearchservice';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { beforeAll, expect, test } from 'vitest';
@@ -9,6 +11,7 @@ import config from '../../examples/market/fanout.config.js';
 import { synthesize } from './synthesize.js';
 
 const secretIn = (stack, id) => ({ secret: new Secret(stack, id) });
+const KEY = 'arn:aws:kms:us-east-1:123456789012:key/1';
 const DOMAIN = { domainArn: 'arn:aws:es:us-east-1:123456789012:domain/d', domainEndpoint: 'd.example' };
 
 let [template, assembly] = [];
@@ -16,14 +19,18 @@ beforeAll(() => {
   const stores = (stack) => ({
     search: { domain: Domain.fromDomainAttributes(stack, 'Domain', DOMAIN) },
     cache: {
-      ...secretIn(stack, 'Cache'),
+      secret: Secret.fromSecretAttributes(stack, 'Cache', {
+        secretCompleteArn: 'arn:aws:secretsmanager:us-east-1:123456789012:secret:cache-AbCdEf',
+        encryptionKey: Key.fromKeyArn(stack, 'Key', KEY),
+      }),
       vpc: Vpc.fromVpcAttributes(stack, 'Vpc', { vpcId: 'v', availabilityZones: ['a'], privateSubnetIds: ['s'] }),
     },
     docs: secretIn(stack, 'Docs'),
   });
   template = synthesize(
     (stack) => ({ config, stores: stores(stack) }),
-    (_, stack) => {
+    (fanout, stack) => {
+      fanout.grantOperator(new Role(stack, 'Operator', { assumedBy: new AccountRootPrincipal() }));
       assembly = stack.node.root.outdir;
     },
   );
@@ -76,6 +83,17 @@ test("it reads its own queue, secret or index, and writes to no table of the app
   ]);
   expect(allowed('Worker')['StoreQueuedocs.Arn']).toEqual(send);
   expect(allowed('Worker').Docs).toBeUndefined();
+});
+
+test('a bulk request is granted as the PUT that the driver sends, and an operator may list an index', () => {
+  const on = (role, path) => allowed(role)[DOMAIN.domainArn + path];
+  for (const role of ['Storesearch', 'Operator']) expect(on(role, '/products/_bulk')).toEqual(['es:ESHttpPut']);
+  expect(on('Operator', '/products/_search')).toEqual(['es:ESHttpGet']);
+  expect(on('Operator', '/_search/scroll')).toEqual(['es:ESHttpDelete', 'es:ESHttpPost']);
+});
+
+test("a secret under an imported key can be decrypted by its store's function alone", () => {
+  expect([allowed('Storecache')[KEY], allowed('Worker')[KEY]]).toEqual([['kms:Decrypt'], undefined]);
 });
 
 test('its queue and its failures have alarms', () => {

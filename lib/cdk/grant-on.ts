@@ -1,0 +1,12 @@
+import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
+import { chunk, uniq } from 'es-toolkit';
+
+/** CDK spreads a large role's statements over managed policies of 6 KB, but never splits one. Three of these fill a policy. */
+const ARNS_PER_STATEMENT = 12;
+
+/** Grants the same actions on many resources, in few enough characters that 200 of them fit on one role. */
+export function grantOn(grantee: IGrantable, actions: readonly string[], arns: readonly string[]): Grant[] {
+  return chunk(uniq(arns), ARNS_PER_STATEMENT).map((resourceArns) =>
+    Grant.addToPrincipal({ grantee, actions: [...actions], resourceArns }),
+  );
+}

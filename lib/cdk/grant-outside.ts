@@ -1,0 +1,104 @@
+/** Permissions on what lies outside DynamoDB and the service's own queues: destinations, secrets and OpenSearch domains. */
+
+import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
+import type { IDomain } from 'aws-cdk-lib/aws-opensearchservice';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+import { uniq } from 'es-toolkit';
+import type { FanoutMap } from '../map/fanout-map.js';
+import { type Rule, storeOf } from '../map/rule.js';
+import { type EventDestinations, isQueue } from './create-destinations.js';
+import type { FanoutProps } from './fanout-props.js';
+import { grantOn } from './grant-on.js';
+
+type Stores = FanoutProps['stores'];
+
+/** Not the destinations' own grant methods, which allow more than the worker asks for. */
+export function grantSending(worker: IGrantable, { all }: EventDestinations): void {
+  const used = Array.from(all).flatMap(([{ mode }, to]) => (mode === 'observe' ? [] : [to]));
+  const queues = used.filter(isQueue);
+  const queueArns = queues.map(({ queueArn }) => queueArn);
+  const busArns = used.flatMap((to) => (isQueue(to) ? [] : to.eventBusArn));
+  grantOn(worker, ['sqs:SendMessage'], queueArns);
+  grantOn(worker, ['events:DescribeEventBus', 'events:PutEvents'], busArns);
+  for (const key of uniq(queues.map(({ encryptionMasterKey }) => encryptionMasterKey)))
+    key?.grant(worker, 'kms:Decrypt', 'kms:GenerateDataKey');
+}
+
+/** The secret's own grant only adds to its key's policy, and so does nothing where the key is imported. */
+export function grantSecret(grantee: IGrantable, secret: ISecret): void {
+  secret.grantRead(grantee);
+  secret.encryptionKey?.grant(grantee, 'kms:Decrypt');
+}
+
+/** For the function of the store `name`. */
+export function grantStore(grantee: IGrantable, map: FanoutMap, stores: Stores, name: string): void {
+  const { secret, domain } = stores?.[name] ?? {};
+  if (secret) grantSecret(grantee, secret);
+  if (domain) grantDomain(grantee, domain, indexesOf(map, stores, name), MIRRORING);
+}
+
+/** For the commands, which sign their requests to a domain. An operator gives any other store's URL with `--store`. */
+export function grantDomainsToOperator(operator: IGrantable, map: FanoutMap, stores: Stores): Grant[] {
+  return [...map.stores.keys()].flatMap((name) => {
+    const { domain } = stores?.[name] ?? {};
+    if (!domain) return [];
+    return [
+      ...grantDomain(operator, domain, indexesOf(map, stores, name), [...MIRRORING, ...LISTING]),
+      // A scroll's id names its index, and its path does not.
+      ...grantOn(operator, ['es:ESHttpPost', 'es:ESHttpDelete'], [`${domain.domainArn}/_search/scroll`]),
+    ];
+  });
+}
+
+/** An index that is only observed gets no request that is for `written` ones. */
+type IndexRequest = readonly [action: string, path: string, on: keyof Indexes];
+
+const MIRRORING: readonly IndexRequest[] = [
+  ['es:ESHttpPost', '/_mget', 'all'],
+  // The driver sends a bulk request that names its index as a PUT.
+  ['es:ESHttpPut', '/_bulk', 'written'],
+  ['es:ESHttpGet', '/_settings/index.gc_deletes', 'written'],
+  ['es:ESHttpPut', '', 'written'],
+];
+
+const LISTING: readonly IndexRequest[] = [
+  ['es:ESHttpGet', '/_refresh', 'all'],
+  ['es:ESHttpGet', '/_search', 'all'],
+];
+
+function grantDomain(
+  grantee: IGrantable,
+  domain: IDomain,
+  indexes: Indexes,
+  requests: readonly IndexRequest[],
+): Grant[] {
+  return requests.flatMap(([action, path, on]) => {
+    const arns = indexes[on].map((index) => `${domain.domainArn}/${index}${path}`);
+    return grantOn(grantee, [action], arns);
+  });
+}
+
+interface Indexes {
+  readonly all: readonly string[];
+  readonly written: readonly string[];
+}
+
+/** Of all the domains together. Each takes several ARNs, and IAM gives a role about 70 KB. */
+const MOST_INDEXES_NAMED = 20;
+
+/** The mirrors' own indexes by name or, where there are too many, by the start that their names share. */
+function indexesOf({ rules }: FanoutMap, stores: Stores, store: string): Indexes {
+  const namesOf = (some: readonly Rule[]): string[] => uniq(some.flatMap((rule) => rule.destination?.collection ?? []));
+  const onDomains = [...rules.values()].filter((rule) => stores?.[storeOf(rule) ?? '']?.domain);
+  const own = onDomains.filter((rule) => storeOf(rule) === store);
+  const [all, written] = [namesOf(own), namesOf(own.filter(({ mode }) => mode === 'write'))];
+  if (namesOf(onDomains).length <= MOST_INDEXES_NAMED) return { all, written };
+  return { all: patternFor(all), written: patternFor(written) };
+}
+
+function patternFor(names: string[]): string[] {
+  if (names.length <= 1) return names;
+  let start = names[0] as string;
+  while (!names.every((name) => name.startsWith(start))) start = start.slice(0, -1);
+  return [`${start}*`];
+}
