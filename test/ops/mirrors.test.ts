@@ -12,8 +12,7 @@ test('without its store, a mirror keeps its work, the commands say what they nee
 
   const audit = (...flags) => world.fanout('audit', '--checkpoints', world.path('kept'), ...flags);
   expect(await audit()).toMatchObject({
-    stdout: expect.stringContaining('Left behind by gone'),
-    stderr: expect.stringContaining('A mirror is left out. To look at profile, pass --store cache=URL.'),
+    stdout: expect.stringMatching(/To look at profile, pass --store cache=URL\..*Left behind by gone/s),
   });
   const refusals = {
     '--rule profile': 'To look at profile, pass --store cache=URL.',
