@@ -61,9 +61,13 @@ export interface Rule extends RuleNames {
   readonly guarded: readonly GuardedPath[];
   /** All that it would guard without `allowMissing`, for findings. */
   readonly named: readonly GuardedPath[];
+<<<<<<< ours
   /** What its options take for granted about the data. A sample that speaks against one holds the rule. */
   readonly assumptions?: readonly Assumption[];
   /** Changes with the rule's meaning. A changed rule is backfilled. */
+=======
+  /** Changes with the rule's meaning, and with some respellings: see meaning.ts. A changed rule is backfilled. */
+>>>>>>> theirs
   readonly fingerprint: string;
   /** Changes only with which items belong to which source. The rule's state says since when it has held. */
   readonly reach?: string | undefined;
@@ -115,6 +119,10 @@ export interface RuleCompiler<R extends Rule = Rule, Shape extends Schemas = Sch
   readonly required: readonly string[];
   /** What to use in place of another kind's option. The nearest name would often mean something else. */
   readonly instead?: Readonly<Record<string, string>>;
+  /** The properties of a compiled rule that its `reach` stands for, where their spelling may vary. */
+  readonly reachProperties?: readonly string[];
+  /** Those that are its `settings`, and so no part of its meaning. */
+  readonly tuningProperties?: readonly string[];
   /** Reports each problem at its place. What it gives is dropped if it has reported any. */
   compile(options: Options<Shape>, context: RuleContext): Draft<R> | undefined;
   /** What is wrong among the rules of this kind. */
