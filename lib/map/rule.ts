@@ -61,13 +61,10 @@ export interface Rule extends RuleNames {
   readonly guarded: readonly GuardedPath[];
   /** All that it would guard without `allowMissing`, for findings. */
   readonly named: readonly GuardedPath[];
-<<<<<<< ours
   /** What its options take for granted about the data. A sample that speaks against one holds the rule. */
   readonly assumptions?: readonly Assumption[];
   /** Changes with the rule's meaning. A changed rule is backfilled. */
-=======
   /** Changes with the rule's meaning, and with some respellings: see meaning.ts. A changed rule is backfilled. */
->>>>>>> theirs
   readonly fingerprint: string;
   /** Changes only with which items belong to which source. The rule's state says since when it has held. */
   readonly reach?: string | undefined;
