@@ -76,7 +76,11 @@ export interface Unscanned<R extends Rule = Rule> {
   targetOfAbsent(rule: R, key: Key): Target | undefined;
   /** Leaves out the targets that the rule's passes meet. */
   standings(scope: Scope, rule: R, targets: readonly Target[]): Promise<Standing[]>;
+  /** For a removed rule: deletes those that it wrote, unless a deployed rule keeps them. Gives what became of each. */
+  cleanUp?(context: Context, rule: R, targets: readonly Target[], dryRun: boolean): Promise<CleanedUp[]>;
 }
+
+export type CleanedUp = 'deleted' | 'kept' | 'not-its-own' | 'failed';
 
 /** A document in a store. It is `absent` where it should be, and `missing` where it should not. */
 export interface DocumentNote extends Place {
