@@ -7,6 +7,7 @@ import { formatPath, startsWith } from '../path.js';
 import { type Clause, meets, type PathTest, pathTests } from '../predicate.js';
 import { renderKeyValue } from '../render-key.js';
 import { entitiesOf, type Rule } from '../rule.js';
+import { adviseOnKeys, keyFailsMatch } from './key-tests.js';
 
 /** An item of two entities would be written by the rules of both, which the other checks could not see. */
 export function checkEntities(rules: readonly Rule[]): Problem[] {
@@ -25,7 +26,10 @@ export function checkEntities(rules: readonly Rule[]): Problem[] {
       code: 'map.ambiguous-entities',
       path,
       message: `One item could be both ${rival.name} and ${entity.name}.`,
-      suggestion: `Give their keys different text, or add a match to each, such as { type: '${entity.name}' }.`,
+      suggestion:
+        adviseOnKeys(rival, entity) ??
+        adviseOnKeys(entity, rival) ??
+        `Give their keys different text, or add a match to each, such as { type: '${entity.name}' }.`,
     });
   }
   return problems;
@@ -36,7 +40,7 @@ export function entitiesOverlap(a: Entity, b: Entity, budget?: Budget): boolean 
   // The sort key goes first: the entities of an item collection differ only there.
   const pairs = a.key.map((template, i) => [template, b.key[i] ?? template] as const).reverse();
   if (pairs.some((pair) => endsDiffer(...pair))) return false;
-  if (exclusive(a.match, b.match)) return false;
+  if (exclusive(a.match, b.match) || keyFailsMatch(a, b) || keyFailsMatch(b, a)) return false;
   return pairs.every((pair) => templatesOverlap(...pair, a.table.separator, budget));
 }
 

@@ -149,6 +149,7 @@ export const FUNCTIONS = {
   exists: { takes: ['any'], gives: 'BOOL', choose: (operand) => ({ BOOL: operand(0) !== undefined }) },
   contains: { takes: [['S', 'L', 'SS', 'NS', 'BS'], 'any'], gives: 'BOOL', apply: contains },
   startsWith: { takes: [['S'], ['S']], gives: 'BOOL', apply: (a, b) => ({ BOOL: textOf(a).startsWith(textOf(b)) }) },
+  endsWith: { takes: [['S'], ['S']], gives: 'BOOL', apply: (a, b) => ({ BOOL: textOf(a).endsWith(textOf(b)) }) },
   number: {
     takes: [ORDERED],
     gives: 'N',
