@@ -9,6 +9,7 @@ import { LIMITS } from '../limits.js';
 import { asClauses, asExpression, constantsOf, type PathTest, type Predicate } from '../predicate.js';
 import { type ParsedPath, parsePath, parseTemplate } from '../syntax.js';
 import type { Input, Value } from '../value.js';
+import { checkBound, checkClock, checkRoot } from './misreadings.js';
 import {
   constant,
   constants,
@@ -29,6 +30,8 @@ export type KnownPlaceholders = Entity['placeholders'];
 export interface Scope {
   readonly subject: KnownPlaceholders;
   readonly root?: KnownPlaceholders;
+  /** The subject is itself the item being written, so `$.` is right though it changes nothing. */
+  readonly isRoot?: boolean;
 }
 
 const EXPECTED = 'a path, a template, { literal }, { value }, { expr } or { map }';
@@ -110,6 +113,8 @@ function compileExpression(source: string, scope: Scope, place: Place, wanted?: 
     // A predicate is about one item, and in a sum `$.` leads from the element back to its item.
     const fromRoot = parsed.fromRoot && (scope.root !== undefined || !(inSum || wanted === 'BOOL'));
     const input = resolve({ ...parsed, fromRoot }, scope, place) ?? { fromRoot };
+    if (!inSum && !fromRoot && !scope.isRoot) checkRoot(parsed, place);
+    checkClock(parsed, input, place);
     // The attribute comes first, as it keeps its type. A name such as `@key` is no attribute's.
     const named = input.placeholder !== undefined && !input.placeholder.startsWith('@');
     return named ? { ...input, attribute: parsed.path } : input;
@@ -175,8 +180,13 @@ export function pastKeyText(input: Input, placeholders: KnownPlaceholders): Inpu
 /** What the schema `tests` gives. */
 type Tests = string | ReadonlyMap<string, unknown> | undefined;
 
-export function compilePredicate(given: Tests, placeholders: KnownPlaceholders, place: Place): Predicate {
-  return compileTests(given, { subject: placeholders }, place);
+export function compilePredicate(
+  given: Tests,
+  placeholders: KnownPlaceholders,
+  place: Place,
+  { isRoot = false } = {},
+): Predicate {
+  return compileTests(given, { subject: placeholders, isRoot }, place);
 }
 
 function compileTests(given: Tests, scope: Scope, place: Place): Predicate {
@@ -195,6 +205,7 @@ function compileTests(given: Tests, scope: Scope, place: Place): Predicate {
     const path = at.parse(parsePath, source);
     // Where there is only one item, `$.` changes nothing.
     const root = path?.fromRoot ? scope.root : undefined;
+    if (path && !root && !scope.isRoot) checkRoot(path, at);
     const input = path && resolve({ ...path, fromRoot: root !== undefined }, scope, at);
     return input ? compileClauses(input, test, at).map((clause) => withTypedInput(clause, root ?? scope.subject)) : [];
   });
@@ -221,7 +232,9 @@ function compileClauses(input: Input, test: unknown, place: Place): PathTest[] {
   if (options.exists !== undefined) clauses.push({ input, test: 'exists', exists: options.exists });
   for (const order of ['lt', 'lte', 'gt', 'gte'] as const) {
     const limit = options[order];
-    if (limit !== undefined) clauses.push({ input, test: order, bound: fromConstant(limit) });
+    if (limit === undefined) continue;
+    checkBound(limit, place.at(order));
+    clauses.push({ input, test: order, bound: fromConstant(limit) });
   }
   return clauses;
 }

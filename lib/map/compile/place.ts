@@ -1,4 +1,4 @@
-import { mapValues } from 'es-toolkit';
+import { isEqual, mapValues } from 'es-toolkit';
 import { z } from 'zod';
 import type { Constant } from '../config.js';
 import { FanoutError, type Problem, quote, suggest } from '../fanout-error.js';
@@ -14,10 +14,12 @@ export class Place {
   constructor(
     readonly problems: Problem[] = [],
     private readonly path: Path = [],
+    /** What compiles, but cannot mean what its author took it for. */
+    readonly misreadings: Problem[] = [],
   ) {}
 
   at(...steps: Step[]): Place {
-    return new Place(this.problems, [...this.path, ...steps]);
+    return new Place(this.problems, [...this.path, ...steps], this.misreadings);
   }
 
   toString(): string {
@@ -26,6 +28,12 @@ export class Place {
 
   report(code: string, message: string, suggestion: string): undefined {
     this.problems.push({ code: `map.${code}`, path: String(this), message, suggestion });
+  }
+
+  /** As `report`, for a user's map. One that an earlier release stored must still open, so there it is let through. */
+  reportMisreading(code: string, message: string, suggestion: string): void {
+    const problem = { code: `map.${code}`, path: String(this), message, suggestion };
+    if (!this.misreadings.some((known) => isEqual(known, problem))) this.misreadings.push(problem);
   }
 
   /** Runs `compile`, and drops its result if it reported anything: checks on half a rule would only mislead. */
