@@ -3,6 +3,7 @@ import { FanoutError, type Problem, quote, suggest } from '../map/fanout-error.j
 import type { FanoutMap, Table } from '../map/fanout-map.js';
 import { isLegalKeyValue, keyAttributes } from '../map/key.js';
 import { matchEntity } from '../map/match-key.js';
+import { caseRemark } from './read-csv.js';
 import { type FileItem, type OnProblem, readItems } from './read-items.js';
 
 export type Assignment = { readonly table: Table } | { readonly problem: Problem };
@@ -51,11 +52,18 @@ export function assignTable(map: FanoutMap, { item, place, table: name, physical
   const names = candidates.map((candidate) => quote(candidate.name)).join(' or ');
   return refuse(
     'item.table',
-    table ? `The item could belong to ${names}.` : 'The item has the key of no table in the map.',
+    table
+      ? `The item could belong to ${names}.`
+      : `The item has the key of no table in the map.${miscasedKey(map, item)}`,
     name !== undefined
       ? `Name its table ${quote(name)} in the map, as the ${fromModel ? 'model' : 'file'} does.`
       : 'Name its table: {"TableName": "…", "Item": {…}}.',
   );
+}
+
+function miscasedKey({ tables }: FanoutMap, item: Item): string {
+  const missing = [...tables.values()].flatMap(keyAttributes).filter(({ name }) => !attributeOf(item, name));
+  return missing.map(({ name }) => caseRemark(name, Object.keys(item))).find(Boolean) ?? '';
 }
 
 function tablesThatFit({ tables, entities }: FanoutMap, item: Item): Table[] {
@@ -74,7 +82,7 @@ function keyFault(table: Table, item: Item): string | undefined {
       const value = attributeOf(item, attribute.name);
       if (value ? isLegalKeyValue(schema, attribute, value) : schema !== table) continue;
       const key = `The key attribute ${quote(attribute.name)}${schema === table ? '' : ` of ${quote(schema.name)}`}`;
-      if (!value) return `${key} is missing.`;
+      if (!value) return `${key} is missing.${caseRemark(attribute.name, Object.keys(item))}`;
       if (attribute.type in value) return `${key} is empty, or longer than DynamoDB allows.`;
       const mixed = 'M' in value ? ' An item is either all plain JSON or all DynamoDB JSON.' : '';
       return `${key} has type ${Object.keys(value).join()}, not ${attribute.type}.${mixed}`;

@@ -1,6 +1,6 @@
 import { pipeline } from 'node:stream';
 import { CsvError, type Info, parse } from 'csv-parse';
-import { maxBy } from 'es-toolkit';
+import { maxBy, uniq } from 'es-toolkit';
 import { type Item, MAX_ITEM_BYTES } from '../map/attribute-value.js';
 import { FanoutError, type Problem, quote } from '../map/fanout-error.js';
 import type { Table } from '../map/fanout-map.js';
@@ -15,6 +15,27 @@ interface Column {
   readonly type: string | undefined;
 }
 
+/** No row names a key. `cells` are those of the first rows, among which the header must be. */
+export class MissingHeader extends FanoutError {
+  constructor(
+    file: string,
+    keys: readonly string[],
+    readonly cells: readonly string[],
+  ) {
+    const message = `This is neither JSON, nor CSV whose header has a column ${uniq(keys).map(quote).join(' or ')}.`;
+    const [remark = ''] = keys.map((key) => caseRemark(key, cells)).filter(Boolean);
+    super('file.format', message + remark, { path: `${file}:1` });
+  }
+}
+
+/** A sentence, with a space before it, where one of `names` differs from `wanted` only in case. */
+export function caseRemark(wanted: string, names: readonly string[]): string {
+  const alike = names.find((name) => name !== wanted && name.toLowerCase() === wanted.toLowerCase());
+  return alike === undefined ? '' : ` It has ${quote(alike)}, but names in DynamoDB are case-sensitive.`;
+}
+
+/** How many rows may stand above a header that is looked for in vain. */
+const FIRST_ROWS = 20;
 const DELIMITERS = [',', ';', '\t', '|'];
 const TYPED_HEADER = /^(.+) \((S|N|B|BOOL|NULL|SS|NS|BS|L|M)\)$/s;
 const NUMBER = /^-?(0|[1-9]\d{0,24})(\.\d+)?([eE][-+]\d\d?)?$/;
@@ -35,8 +56,12 @@ export async function* readCsv(
   onProblem: (problem: Problem) => void,
 ): AsyncGenerator<{ item: Item; place: string }> {
   const keys = tables.map(({ partitionKey }) => partitionKey.name);
-  const likelyHeaders = start.split('\n').filter((line) => keys.some((key) => line.includes(key)));
-  const header = likelyHeaders.find((line) => /[,;\t|]/.test(line)) ?? '';
+  const delimited = start.split('\n').filter((line) => /[,;\t|]/.test(line));
+  const naming = (fold: (text: string) => string): string | undefined =>
+    delimited.find((line) => keys.some((key) => fold(line).includes(fold(key))));
+  // Without a key, only the error needs the columns.
+  const hasKey = keys.some((key) => start.includes(key));
+  const header = (hasKey ? naming(String) : (naming((text) => text.toLowerCase()) ?? delimited[0])) ?? '';
   const delimiter = maxBy(DELIMITERS, (one) => header.replace(/"[^"]*"/g, '').split(one).length);
   const parser = parse({
     delimiter,
@@ -51,6 +76,7 @@ export async function* readCsv(
   const guessed = new Map<string, Set<string>>();
   let columns: Column[] | undefined;
   let titles: string[] = [];
+  const firstCells: string[] = [];
   let line = 1;
   try {
     for await (const { record, info } of rows) {
@@ -62,6 +88,7 @@ export async function* readCsv(
       if (record.every((cell) => /^\s*$|^```\w*$/.test(cell))) continue;
       if (!columns) {
         const named = record.map((cell) => columnOf(cell, tables));
+        if (info.records <= FIRST_ROWS) firstCells.push(...named.map(({ name }) => name));
         if (!named.some(({ name }) => keys.includes(name))) continue;
         [columns, titles] = [named, record];
         const twice = named.find(({ name }, i) => name && named.slice(0, i).some((other) => other.name === name));
@@ -88,10 +115,7 @@ export async function* readCsv(
     // The library's message may quote a value.
     throw new FanoutError('file.syntax', CAUSES[cause.code] ?? 'This is not CSV.', { path: `${file}:${line}` });
   }
-  if (!columns && line > 1) {
-    const message = `This is neither JSON, nor CSV whose header has a column ${[...new Set(keys)].map(quote).join(' or ')}.`;
-    throw new FanoutError('file.format', message, { path: `${file}:1` });
-  }
+  if (!columns && line > 1) throw new MissingHeader(file, keys, firstCells);
   const warn = (type: string, what: string, suggestion: string): void => {
     const names = [...guessed]
       .filter(([, types]) => types.has(type))

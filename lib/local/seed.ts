@@ -32,7 +32,7 @@ export async function readSeed(map: FanoutMap, given: Seed = []): Promise<SeedIt
     });
   }
   const items: SeedItem[] = [];
-  for await (const item of readTableItems(map, given, refuse)) items.push(item);
+  for await (const item of readTableItems(map, given, warnOrRefuse)) items.push(item);
   return items;
 }
 
@@ -50,6 +50,12 @@ function toSeedItem(map: FanoutMap, given: object, place: string, table?: string
     toItem(json, (path, message) => fail(path.length > 0 ? `${formatPath(path)}: ${message}` : message)) ?? {};
   const assignment = assignTable(map, { item, place, table });
   return 'table' in assignment ? { table: assignment.table, item } : refuse(assignment.problem);
+}
+
+/** A guessed type leaves nothing out, so it is only said, as `dev` says it. */
+function warnOrRefuse(problem: Problem): void {
+  if (problem.code !== 'file.guessed') refuse(problem);
+  console.warn(`dynamo-fanout: ${problem.path}: ${problem.message} ${problem.suggestion}`);
 }
 
 function refuse({ code, path, message, suggestion = '' }: Problem): never {

@@ -2,6 +2,7 @@
 
 import { basename } from 'node:path';
 import { uniq } from 'es-toolkit';
+import { MissingHeader } from '../../files/read-csv.js';
 import { type FileItem, type OnProblem, readItems } from '../../files/read-items.js';
 import { attributeOf, type Item } from '../../map/attribute-value.js';
 import type { KeyType } from '../../map/config.js';
@@ -30,6 +31,7 @@ const FIRSTS = 5;
 const MOST_SETS = 1000;
 const PARTITION_KEY = /^_?(pk|(partition|hash)[_-]?key|hash)$/i;
 const SORT_KEY = /^_?(sk|(sort|range)[_-]?key|sort|range)$/i;
+const ID = /^id$/i;
 const INDEX_KEY = /^(gsi?[_-]?\d*)[_-]?(pk|hash)$/i;
 
 export async function sampleData(
@@ -37,10 +39,7 @@ export async function sampleData(
   { sample, key, signal }: DataOptions,
   problems: Problem[],
 ): Promise<SampledTable[]> {
-  // A CSV file's header is known by a key in it.
-  const headers = (key?.slice(0, 1) ?? ['PK', 'pk', 'id']).map(
-    (name): Table => ({ name, partitionKey: { name, type: 'S' }, separator: '#', indexes: new Map() }),
-  );
+  const headers = (key?.slice(0, 1) ?? (await guessHeader(file))).map(tableKeyedBy);
   async function* items(onProblem: OnProblem): AsyncGenerator<FileItem> {
     for await (const read of readItems(file, onProblem, headers)) {
       if (signal?.aborted) throw new FanoutError('command.interrupted', 'It was stopped, and no map was written.');
@@ -74,6 +73,28 @@ export async function sampleData(
       note: `A guess: a file does not state ${guessed}. Compare them with the table's.`,
     };
   });
+}
+
+const tableKeyedBy = (name: string): Table => ({
+  name,
+  partitionKey: { name, type: 'S' },
+  separator: '#',
+  indexes: new Map(),
+});
+
+/** A CSV file's header is known by a key in it. Gives the names to look for. */
+async function guessHeader(file: string): Promise<string[]> {
+  const usual = ['PK', 'pk', 'id'];
+  try {
+    for await (const _ of readItems(file, () => undefined, usual.map(tableKeyedBy))) break;
+    return usual;
+  } catch (error) {
+    if (!(error instanceof MissingHeader)) throw error;
+    const names = error.cells.filter((name) => PARTITION_KEY.test(name) || ID.test(name));
+    if (names.length > 0) return names;
+    const message = `This is neither JSON, nor CSV whose header has a usual name for a key, such as "PK". Name the table's key, as in --key userId,createdAt.`;
+    throw new FanoutError('init.key', message, { path: error.path });
+  }
 }
 
 /** Reservoir sampling, with a hash for its dice so that one file always gives one map. */
@@ -119,7 +140,7 @@ function guessKey(items: readonly Item[], file: string): KeySchema {
       .filter((name) => pattern.test(name))
       .map((name) => keyAttribute(name, items))
       .find(Boolean);
-  const [partitionKey, id] = [named(PARTITION_KEY), named(/^id$/i)];
+  const [partitionKey, id] = [named(PARTITION_KEY), named(ID)];
   const schema = partitionKey ? { partitionKey, sortKey: named(SORT_KEY) } : id && { partitionKey: id };
   if (schema && (partitionKey || isUnique(schema, items))) return schema;
   const message =

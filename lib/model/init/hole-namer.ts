@@ -86,6 +86,15 @@ export class Vocabulary {
   }
 }
 
+/** A placeholder is read before an attribute of its name, so it must not hide one that holds something else. */
+function hides({ values, lower }: Hole, name: string): boolean {
+  return [...values].some(([item, text]) => {
+    const attribute = attributeOf(item, name);
+    const held = textOf(attribute);
+    return attribute !== undefined && (lower ? held?.toLowerCase() : held) !== text;
+  });
+}
+
 /** Names the placeholders of one entity. Two share a name only if they hold the same thing. */
 export class HoleNamer {
   private readonly named = new Map<string, Hole>();
@@ -106,11 +115,16 @@ export class HoleNamer {
   }
 
   private name(hole: Hole): string {
-    const wanted = this.vocabulary.nameFor(hole, this.group.name);
+    const wanted = this.safeName(hole);
     const [twin] = [...this.named].find(([name, other]) => this.same(hole, other, name === wanted)) ?? [];
-    const name = twin ?? unusedName(wanted, (candidate) => this.named.has(candidate));
+    const name = twin ?? unusedName(wanted, (candidate) => this.named.has(candidate) || hides(hole, candidate));
     if (!twin) this.named.set(name, hole);
     return name;
+  }
+
+  private safeName(hole: Hole): string {
+    const usual = this.vocabulary.nameFor(hole, this.group.name);
+    return hides(hole, usual) ? `${usual.slice(0, LONGEST - 4)}Part` : usual;
   }
 
   private same(hole: Hole, other: Hole, sameName: boolean): boolean {
