@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { FanoutError } from '../map/fanout-error.js';
+import { approveCommand } from './approve.js';
 import { auditCommand } from './audit.js';
 import { backfillCommand } from './backfill.js';
 import { checkCommand } from './check.js';
@@ -15,6 +16,7 @@ import { packageCommand } from './package.js';
 import { note, print, printable } from './print.js';
 import { pauseCommand, resumeCommand, statusCommand } from './status.js';
 import { type CommonFlags, subcommand } from './subcommand.js';
+import { undoCommand } from './undo.js';
 
 /** In the order that `fanout --help` lists them. */
 export const COMMANDS: readonly (() => Command)[] = [
@@ -26,6 +28,8 @@ export const COMMANDS: readonly (() => Command)[] = [
   explainCommand,
   auditCommand,
   backfillCommand,
+  approveCommand,
+  undoCommand,
   pauseCommand,
   resumeCommand,
   dlqCommand,
@@ -72,7 +76,7 @@ function demoCommand(): Command {
 }
 
 async function demo(flags: CommonFlags): Promise<void> {
-  const [{ tell }, { STORY }] = await Promise.all([import('./demo/story.js'), import('./demo/story.js')]);
+  const { tell, STORY } = await import('./demo/story.js');
   const say = flags.json ? note : (text: string): void => print({ data: undefined, text }, flags);
   print(await tell(STORY, say), flags);
 }

@@ -6,7 +6,8 @@ import type { Item, Key } from '../map/attribute-value.js';
 import type { Schemas } from '../map/compile/place.js';
 import type { MapConfig } from '../map/config.js';
 import type { Entity, FanoutMap, Table } from '../map/fanout-map.js';
-import { entitiesOf, type Rule, type RuleCompiler } from '../map/rule.js';
+import { keyId, keyOf } from '../map/key.js';
+import { entitiesOf, type Rule, type RuleCompiler, type WritingRule } from '../map/rule.js';
 import type { Change } from './change.js';
 import type { Context } from './engine.js';
 import type { Release } from './marker.js';
@@ -111,6 +112,23 @@ export function scannedBy(pass: Pass, items: readonly Item[]): (Observation & { 
   return items.flatMap((item) =>
     [pass.target(item) ?? []].flat().map((target) => ({ target, item, basis: 'read' as const })),
   );
+}
+
+/** What the rule makes of these items of its own table, by their keys. They need not be stored. Writes nothing. */
+export async function plansOfItems(
+  context: Context,
+  rule: WritingRule,
+  items: readonly Item[],
+): Promise<Map<string, Plan>> {
+  const plans = new Map<string, Plan>();
+  for (const pass of passesOf(rule).filter(({ table, ledger }) => table === rule.to.table && ledger !== 'counts')) {
+    const scanned = scannedBy(pass, items).filter(
+      ({ target, item }) => keyId(target.key) === keyId(keyOf(pass.table, item)),
+    );
+    for (const plan of scanned.length > 0 ? await pass.inspect(context, scanned) : [])
+      plans.set(keyId(plan.observation.target.key), plan);
+  }
+  return plans;
 }
 
 const isRecord = (input: unknown): input is Record<string, unknown> => typeof input === 'object' && input !== null;

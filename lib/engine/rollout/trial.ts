@@ -46,11 +46,13 @@ export function effectOf(rule: Rule, { kind, paths }: Loss): string {
 }
 
 /** What every command and log says of a rule that its trial holds. */
-export function trialText(rule: string, findings: Findings): string {
+export const trialText = (rule: string, findings: Findings): string =>
+  `${rule} is held: ${findingsText(findings)} See them with fanout audit --rule ${rule}, then fanout approve --rule ${rule}, or roll back.`;
+
+export function findingsText(findings: Findings): string {
   const { losses, matched, effects, doubts, sampled } = findings;
   const counts = `it would ${effects.join(' and ')} on ${losses} of ${matched} ${sampled ? 'sampled ' : ''}items.`;
-  const causes = [...(isTooMany(findings) ? [counts] : []), ...doubts].join(' ');
-  return `${rule} is held: ${causes} See them with fanout audit --rule ${rule}, then fanout approve --rule ${rule}, or roll back.`;
+  return [...(isTooMany(findings) ? [counts] : []), ...doubts].join(' ');
 }
 
 interface Sample {
@@ -184,7 +186,7 @@ export async function holdRollout(context: Context, rule: Rule, findings: Findin
 
 /** Lets this definition of the rule cause its losses, and starts its backfill. Gives false if it was not waiting for that. */
 export async function approve(context: Context, rule: Rule): Promise<boolean> {
-  const state = await decide(context, rule, ['held', 'pending'], { trial: 'approved' });
+  const state = await decide(context, rule, ['held'], { trial: 'approved' });
   if (!isCurrent(state, rule) || state?.rollout?.trial !== 'approved') return false;
   await sendTick(context);
   return true;

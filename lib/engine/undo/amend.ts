@@ -5,18 +5,20 @@
  */
 
 import { chunk } from 'es-toolkit';
-import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
+import { type AttributeValue, attributeOf, type Item, type Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
 import { fingerprint, hash } from '../../map/fingerprint.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
 import { owns } from '../../map/outputs.js';
+import { edited } from '../../map/path.js';
 import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
 import type { Change } from '../change.js';
 import type { Context } from '../engine.js';
-import { kindOf, passesOf, scannedBy } from '../kind.js';
+import { kindOf, plansOfItems } from '../kind.js';
 import { expiry, STATE_TABLE, stateItem, stateKey, textAt } from '../state/state-table.js';
 import { type SavedItem, saveLosses, sortableTime } from './journal.js';
+import { expiryOf } from './loss.js';
 
 const DIGEST_LENGTH = 8;
 const DIGESTS_PER_NOTE = 1000;
@@ -40,7 +42,7 @@ const itemDigest = (item: Item): string => fingerprint(item).slice(0, DIGEST_LEN
 /** Notes the items that are about to be deleted, or made to expire. */
 export async function noteLosses(
   { store, clock, random }: Context,
-  rule: Rule,
+  rule: WritingRule,
   saved: readonly SavedItem[],
 ): Promise<void> {
   const digests = saved.flatMap(({ key, item, changes }) =>
@@ -50,11 +52,12 @@ export async function noteLosses(
     const key = stateKey(deletionsOf(rule), `${sortableTime(clock.now())}#${random.nonce()}`);
     return stateItem(key, { digests: { S: some.join('') }, ...expiry(clock, NOTE_DAYS) });
   });
-  const expiries = saved.flatMap(({ key, expiresAt }): Item[] => {
+  const expiries = saved.flatMap(({ key, item = {}, expiresAt }): Item[] => {
     if (expiresAt === undefined) return [];
     // DynamoDB may take a few days to delete an expired item.
     const days = Math.ceil(Math.max(0, expiresAt - clock.now()) / 86_400_000) + 14;
-    return [stateItem(expiryKey(rule, key), expiry(clock, days))];
+    const was = attributeOf(item, rule.to.table.ttl ?? '');
+    return [stateItem(expiryKey(rule, key), { ...(was && { was }), ...expiry(clock, days) })];
   });
   await store.putState([...deletions, ...expiries]);
 }
@@ -75,10 +78,11 @@ export async function amendJournal(context: Context, table: Table, changes: read
     ];
     if (missed.length === 0) continue;
     const cascades = !owns(rule, rule.to);
-    const saved = missed.map(({ key, before, expired }) => ({
+    const saved = missed.map(({ key, before, expired, at }) => ({
       table: table.name,
       key,
       item: before,
+      expiresAt: expired ? at : undefined,
       cascade: (cascades && !expired) || undefined,
     }));
     await saveLosses(context, rule, saved, { at: Math.max(...missed.map(({ at }) => at)) + SLACK_MILLISECONDS });
@@ -87,13 +91,21 @@ export async function amendJournal(context: Context, table: Table, changes: read
 
 const setsExpiry = ({ outputs, to }: WritingRule): boolean => outputs.some(({ path }) => path[0] === to.table.ttl);
 
-/** The item may have changed a great deal between the rollout that gave it a time to live and its end. */
-async function causedExpiries({ store }: Context, rule: Rule, removals: readonly Removal[]): Promise<Removal[]> {
+/**
+ * The item may have changed a great deal between the rollout that gave it a time to live and its end. Gives it as it
+ * last was, but with the time to live that it had before.
+ */
+async function causedExpiries({ store }: Context, rule: WritingRule, removals: readonly Removal[]): Promise<Removal[]> {
+  const { ttl = '' } = rule.to.table;
   const noted = await store.getAll(
     STATE_TABLE,
     removals.map(({ key }) => expiryKey(rule, key)),
   );
-  return removals.filter(({ key }) => noted(expiryKey(rule, key)));
+  return removals.flatMap((removal) => {
+    const note = noted(expiryKey(rule, removal.key));
+    const before = note && edited(removal.before, [{ path: [ttl], value: attributeOf(note, 'was') }]);
+    return before && expiryOf(removal.before, ttl) < expiryOf(before, ttl) ? { ...removal, before } : [];
+  });
 }
 
 async function missedDeletions(context: Context, rule: WritingRule, removals: readonly Removal[]): Promise<Removal[]> {
@@ -137,14 +149,13 @@ async function readNotes(
  */
 async function unwanted(context: Context, rule: WritingRule, removals: readonly Removal[]): Promise<Removal[]> {
   if (removals.length === 0 || !owns(rule, rule.to)) return [];
-  const going = new Set<string>();
-  for (const pass of passesOf(rule).filter(({ table }) => table === rule.to.table)) {
-    const scanned = scannedBy(
-      pass,
-      removals.map(({ before }) => before),
-    );
-    for (const { write, waitSeconds, observation } of scanned.length > 0 ? await pass.inspect(context, scanned) : [])
-      if (write?.action === 'delete' || waitSeconds) going.add(keyId(observation.target.key));
-  }
-  return removals.filter(({ key }) => going.has(keyId(key)));
+  const plans = await plansOfItems(
+    context,
+    rule,
+    removals.map(({ before }) => before),
+  );
+  return removals.filter(({ key }) => {
+    const { write, waitSeconds } = plans.get(keyId(key)) ?? {};
+    return write?.action === 'delete' || waitSeconds;
+  });
 }

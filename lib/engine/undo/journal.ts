@@ -28,6 +28,8 @@ export interface SavedItem {
   readonly changes?: readonly SavedChange[] | undefined;
   /** It went with a deleted source. */
   readonly cascade?: boolean | undefined;
+  /** Which, where that is known. */
+  readonly sources?: readonly Key[] | undefined;
   /** Its entity's `onWrite`, which applies to the restoring write too. */
   readonly stamps?: readonly Stamp[] | undefined;
   /** When its new time to live ends, in milliseconds. The journal keeps it from then on. */

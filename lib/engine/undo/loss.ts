@@ -3,7 +3,7 @@
  * loss. The engine, the trial and every report use this one judgement.
  */
 
-import { compact, isEqual, uniq } from 'es-toolkit';
+import { compact, isEqual } from 'es-toolkit';
 import { attributeOf, type Item, sameValue } from '../../map/attribute-value.js';
 import { VIEW_MARKER } from '../../map/fanout-map.js';
 import { keyId } from '../../map/key.js';
@@ -12,7 +12,7 @@ import { isExistence } from '../../map/outputs.js';
 import { type Path, readPath, startsWith } from '../../map/path.js';
 import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
-import { keepsLedger, passesOf, scannedBy } from '../kind.js';
+import { keepsLedger, plansOfItems } from '../kind.js';
 import type { Plan } from '../plan.js';
 import { changedSources } from '../rollout/changed-sources.js';
 import { itemAfter } from '../write.js';
@@ -56,9 +56,12 @@ export async function judgeLosses(
         revise(plan, (loss) => (owned(earlier, plan, loss) ? { ...loss, counts: false } : loss));
       continue;
     }
-    for (const [plan, computes] of await computedBy(context, earlier, replacing())) {
+    const open = replacing().filter(({ write }) => write?.table.name === earlier.to.table.name);
+    const asItWas = await plansOfItems(context, earlier, compact(open.map(({ observation }) => observation.item)));
+    for (const plan of open) {
+      const then = asItWas.get(keyId(plan.observation.target.key));
       revise(plan, (loss) => {
-        const paths = loss.paths.filter((path) => !computes(path));
+        const paths = loss.paths.filter((path) => !then || !computes(then, path));
         return paths.length > 0 ? { ...loss, paths } : undefined;
       });
     }
@@ -105,29 +108,8 @@ function owned({ to, outputs }: WritingRule, { observation, write }: Plan, { pat
   return isOfEntity && paths.every((path) => written.some((output) => startsWith(path, output.path)));
 }
 
-/** For each of the plans whose item the definition writes: a test of whether a value there is just what it computes. */
-async function computedBy(
-  context: Context,
-  definition: WritingRule,
-  plans: readonly Plan[],
-): Promise<Map<Plan, (path: Path) => boolean>> {
-  const ofTable = plans.filter(({ write }) => write?.table.name === definition.to.table.name);
-  const items = uniq(compact(ofTable.map(({ observation }) => observation.item)));
-  const asItWas = new Map<string, Plan>();
-  for (const pass of passesOf(definition).filter(({ table }) => table === definition.to.table)) {
-    const scanned = scannedBy(pass, items);
-    for (const plan of scanned.length > 0 ? await pass.inspect(context, scanned) : [])
-      asItWas.set(keyId(plan.observation.target.key), plan);
-  }
-  return new Map(
-    ofTable.flatMap((plan) => {
-      const earlier = asItWas.get(keyId(plan.observation.target.key));
-      return earlier ? [[plan, (path: Path) => computes(earlier, path)] as const] : [];
-    }),
-  );
-}
-
-function computes({ shape, stale }: Plan, path: Path): boolean {
+/** Whether the plan's item holds at `path` just what the rule computes for it. */
+export function computes({ shape, stale }: Plan, path: Path): boolean {
   if (stale.some((other) => startsWith(path, other) || startsWith(other, path))) return false;
   if (shape?.is === 'whole') return true;
   if (shape?.is === 'edited') return shape.edits.some((edit) => startsWith(path, edit.path));

@@ -74,7 +74,7 @@ function savedOf({ to }: WritingRule, { loss, deletions = [] }: Plan, write: Wri
   const expiresAt = loss?.kind === 'expires' && ttl !== undefined && expiryOf(itemAfter(write, item) ?? item, ttl);
   return {
     ...saved,
-    ...(deletions.length > 0 && { cascade: true }),
+    ...(deletions.length > 0 && { cascade: true, sources: compact(deletions) }),
     ...(saved.changes && to.onWrite.length > 0 && { stamps: to.onWrite }),
     ...(expiresAt && { item, expiresAt }),
   };

@@ -1,0 +1,199 @@
+/** Puts back what a rule took from the application's items, where they are still as the service left them. */
+
+import { compact, groupBy, uniqBy } from 'es-toolkit';
+import { RequestError } from '../../engine/cause.js';
+import type { Context } from '../../engine/engine.js';
+import { plansOfItems } from '../../engine/kind.js';
+import { markerOf } from '../../engine/marker.js';
+import { takeTurn } from '../../engine/pacer.js';
+import type { Plan } from '../../engine/plan.js';
+import { sideBySide } from '../../engine/retry.js';
+import { permitsLosses, rolloutOf, rulesIn } from '../../engine/rollout/rollout-state.js';
+import { isPaused } from '../../engine/state/pause.js';
+import type { SavedChange, SavedItem } from '../../engine/undo/journal.js';
+import { computes, expiryOf } from '../../engine/undo/loss.js';
+import { asObserved, itemAfter, stamped, type Write } from '../../engine/write.js';
+import { attributeOf, type Item, itemSize, sameItem, sameValue } from '../../map/attribute-value.js';
+import { type Table, VIEW_MARKER } from '../../map/fanout-map.js';
+import { isKeyOf, keyId } from '../../map/key.js';
+import { edited, readPath } from '../../map/path.js';
+import { isWriting, type Rule } from '../../map/rule.js';
+import type { StoredEntry } from './read-journal.js';
+import type { Restoration, Run } from './restoration.js';
+
+/** What to do about one loss. With a write and a result both, only a part of it can be restored. */
+interface Step {
+  readonly saved: SavedItem;
+  readonly current: Item | undefined;
+  readonly write?: Write | undefined;
+  readonly result?: Restoration | undefined;
+}
+
+/** For each of an entry's losses, what became of it. */
+export async function restoreItems(
+  context: Context,
+  run: Run,
+  entry: StoredEntry,
+  all: readonly SavedItem[],
+): Promise<Restoration[]> {
+  const results = new Map<SavedItem, Restoration>();
+  for (const [name, ofTable] of Object.entries(groupBy(all, ({ table }) => table))) {
+    const table = context.map.tables.get(name);
+    let rest = ofTable.filter(({ key }) => table && isKeyOf(table, key));
+    while (table && rest.length > 0) {
+      // Two losses of one item are undone one after the other.
+      const batch = uniqBy(rest, ({ key }) => keyId(key)).slice(0, context.tuning.batch);
+      for (const [saved, result] of await restoreBatch(context, run, entry, table, batch)) results.set(saved, result);
+      rest = rest.filter((saved) => !results.has(saved));
+    }
+  }
+  return all.map((saved) => results.get(saved) ?? { skipped: 'no-table' });
+}
+
+async function restoreBatch(
+  context: Context,
+  { pretended }: Run,
+  { definition, storedName }: StoredEntry,
+  table: Table,
+  batch: readonly SavedItem[],
+): Promise<(readonly [SavedItem, Restoration])[]> {
+  const idOf = ({ key }: SavedItem): string => table.name + keyId(key);
+  const found = await context.store.getAll(
+    table,
+    batch.map(({ key }) => key),
+  );
+  const currentOf = (saved: SavedItem): Item | undefined => pretended?.get(idOf(saved)) ?? found(saved.key);
+  // A wrong rule goes on writing after its first loss, and those values are the service's too.
+  const [wrong] = definition ? rulesIn(context.map, definition).filter(isWriting) : [];
+  const differing = batch.filter((saved) => saved.changes?.some((change) => !isKnown(currentOf(saved), change)));
+  const asWrong =
+    wrong?.to.table.name === table.name
+      ? await plansOfItems(context, wrong, compact(differing.map(currentOf)))
+      : undefined;
+  const steps = batch.map((saved) =>
+    stepFor(table, saved, currentOf(saved), asWrong?.get(keyId(saved.key)), context.clock.now()),
+  );
+  const takers = await takersOf(context, table, storedName, steps);
+
+  return sideBySide(steps, context.tuning.concurrency, async (step) => {
+    const { saved, current, write, result = { restored: true } } = step;
+    const taker = takers.get(step);
+    if (!write) return [saved, result] as const;
+    if (taker?.active) return [saved, { skipped: taker.cause, rule: taker.rule }] as const;
+    if (pretended) pretended.set(idOf(saved), itemAfter(write, current) as Item);
+    const refusal = pretended ? undefined : await send(context, step, write);
+    return [saved, refusal ?? { ...result, restored: true, rule: taker?.rule }] as const;
+  });
+}
+
+async function send(context: Context, { saved, current }: Step, write: Write): Promise<Restoration | undefined> {
+  const bytes = itemSize(itemAfter(write, current) ?? {});
+  await takeTurn(context, write, { bytes, observation: { target: { key: write.key }, item: current, basis: 'read' } });
+  try {
+    const stamps = write.action === 'update' ? (saved.stamps ?? []) : [];
+    return (await context.store.write(stamped(write, stamps, current, context.clock.now())))
+      ? undefined
+      : { skipped: 'changed' };
+  } catch (error) {
+    if (error instanceof RequestError && error.permanent) return { skipped: 'unwritable' };
+    throw error;
+  }
+}
+
+const isKnown = (item: Item | undefined, { path, was, became }: SavedChange): boolean =>
+  [was, became].some((value) => sameValue(item && readPath(item, path), value));
+
+/** Pure. `asWrong` is what the rule that caused the loss makes of the item now. */
+function stepFor(
+  table: Table,
+  saved: SavedItem,
+  current: Item | undefined,
+  asWrong: Plan | undefined,
+  now: number,
+): Step {
+  const { key, item, changes, expiresAt = 0 } = saved;
+  const step = { saved, current };
+  if (!current) {
+    // Before its time to live ended, only the application can have deleted it.
+    if (!item || now < expiresAt) return { ...step, result: { skipped: 'gone' } };
+    if (expiresAt && table.ttl !== undefined && expiryOf(item, table.ttl) <= now)
+      return { ...step, result: { skipped: 'gone' } };
+    return { ...step, write: { action: 'put', table, key, item, conditions: asObserved(table, undefined, []) } };
+  }
+  if (!changes)
+    return item && markerOf(table, current)
+      ? merging(table, step, item)
+      : { ...step, result: sameItem(current, item ?? {}) ? {} : { skipped: 'changed' } };
+
+  const open = changes.filter(({ path, was }) => !sameValue(readPath(current, path), was));
+  const ours = open.filter((change) => isKnown(current, change) || (asWrong && computes(asWrong, change.path)));
+  const result = open.some((change) => change.was && !ours.includes(change)) ? ({ skipped: 'changed' } as const) : {};
+  if (!ours.some(({ was }) => was) && 'skipped' in result) return { ...step, result };
+  const edits = ours.map(({ path, was }) => ({ path, value: was }));
+  if (edits.length === 0) return { ...step, result };
+  if (!edited(current, edits)) return { ...step, result: { skipped: 'changed' } };
+  const conditions = asObserved(
+    table,
+    current,
+    ours.map(({ path }) => path),
+  );
+  return { ...step, result, write: { action: 'update', table, key, edits, conditions } };
+}
+
+/** A rollback makes a view's deleted item again, but without what the application had put on it. */
+function merging(table: Table, step: Step & { current: Item }, item: Item): Step {
+  const edits = Object.entries(item)
+    .filter(([name]) => !attributeOf(step.current, name))
+    .map(([name, value]) => ({ path: [name], value }));
+  if (edits.length === 0) return { ...step, result: {} };
+  const conditions = asObserved(table, step.current, [[VIEW_MARKER], ...edits.map(({ path }) => path)]);
+  return { ...step, write: { action: 'update', table, key: step.saved.key, edits, conditions } };
+}
+
+interface Taker {
+  readonly rule: string;
+  readonly cause: 'would-recur' | 'source-missing';
+  /** It is neither paused nor held. */
+  readonly active: boolean;
+}
+
+/** The deployed rules that would take again what the steps restore. */
+async function takersOf(
+  context: Context,
+  table: Table,
+  storedName: string,
+  steps: readonly Step[],
+): Promise<Map<Step, Taker>> {
+  const takers = new Map<Step, Taker>();
+  const restored = new Map(
+    steps.flatMap((step) => (step.write ? [[step, itemAfter(step.write, step.current) as Item] as const] : [])),
+  );
+  for (const rule of [...context.map.rules.values()].filter(isWriting)) {
+    if (rule.mode === 'observe' || rule.to.table !== table || restored.size === 0) continue;
+    const plans = await plansOfItems(context, rule, [...restored.values()]);
+    if (plans.size === 0) continue;
+    const active = !(await isPaused(context, rule.name)) && permitsLosses(await rolloutOf(context, rule));
+    for (const [step, item] of restored) {
+      const plan = plans.get(keyId(step.saved.key));
+      const cause = plan && whyAgain(rule, rule.storedName === storedName, step.saved, item, plan);
+      if (cause && !takers.get(step)?.active) takers.set(step, { rule: rule.name, cause, active });
+    }
+  }
+  return takers;
+}
+
+function whyAgain(rule: Rule, isOwn: boolean, saved: SavedItem, item: Item, plan: Plan): Taker['cause'] | undefined {
+  const { write, waitSeconds, sources } = plan;
+  const wentWith = saved.sources?.map(keyId);
+  const lacksSource = sources.some(
+    ({ key, state }) =>
+      (state === 'absent' || state === 'deleted') && (!wentWith || (key && wentWith.includes(keyId(key)))),
+  );
+  if (isOwn && saved.cascade && lacksSource && rule.outputs.some(({ cascade }) => cascade)) return 'source-missing';
+  const after = write ? itemAfter(write, item) : item;
+  const takes =
+    !after ||
+    waitSeconds ||
+    saved.changes?.some(({ path, was }) => was && !sameValue(readPath(after, path), readPath(item, path)));
+  return takes ? (lacksSource ? 'source-missing' : 'would-recur') : undefined;
+}

@@ -1,0 +1,168 @@
+/** Brings back what a rule took, the latest loss first. It is safe to kill and to repeat. */
+
+import { countBy, zip } from 'es-toolkit';
+import type { Context } from '../../engine/engine.js';
+import { readAllRuleStates } from '../../engine/state/rule-state.js';
+import type { Saved, SavedItem } from '../../engine/undo/journal.js';
+import type { Key } from '../../map/attribute-value.js';
+import { FanoutError, quote, suggest } from '../../map/fanout-error.js';
+import { keyId } from '../../map/key.js';
+import { ruleKnownAs } from '../../map/rule.js';
+import type { Watch } from '../command.js';
+import { markUndone, readJournal, type StoredEntry, type StoredLoss } from './read-journal.js';
+import type { Restoration, Run, Skip } from './restoration.js';
+import { restoreItems } from './restore-items.js';
+
+export interface UndoOptions extends Watch {
+  readonly rule: string;
+  /** Milliseconds since the epoch. @default all that the journal holds */
+  readonly since?: number | undefined;
+  readonly dryRun?: boolean | undefined;
+  /** Is given what was taken from each item that is skipped, values and all. */
+  readonly onSkipped?: ((saved: Saved, cause: Skip) => Promise<void>) | undefined;
+}
+
+export interface Undone {
+  readonly rule: string;
+  readonly dryRun: boolean;
+  /** Items and documents. One of which only a part came back is also among the skipped. */
+  readonly restored: number;
+  /** Those that were as before already. */
+  readonly unchanged: number;
+  readonly skipped: number;
+  readonly causes: Partial<Record<Skip, number>>;
+  /** The first of the skipped. */
+  readonly samples: readonly { readonly key: Key; readonly cause: Skip; readonly rule?: string | undefined }[];
+  /** Paused or held rules that would take something again if they ran as they are. */
+  readonly pausedRules: readonly string[];
+}
+
+const MOST_SAMPLES = 20;
+
+const isItem = (saved: Saved): saved is SavedItem => 'table' in saved;
+const subjectOf = (saved: Saved): string =>
+  (isItem(saved) ? `table ${saved.table}` : `store ${saved.store}`) + keyId(saved.key);
+const idOf = ({ id }: StoredEntry, { position }: StoredLoss): string => `${id}#${position}`;
+
+export async function undo(context: Context, options: UndoOptions): Promise<Undone> {
+  const { rule, dryRun = false, signal } = options;
+  const progress = new Progress(context, await storedNameOf(context, rule), options);
+  // A write that may not have landed goes last, since its save may hold an older value than one that did. And what is
+  // restored can make way for more, as a comment does for its replies.
+  for (let before = -1; progress.writes > before && !signal?.aborted; ) {
+    before = progress.writes;
+    await progress.pass(false);
+    if (progress.metUnsure) await progress.pass(true);
+    if (progress.skips.size === 0) break;
+  }
+  await progress.finish();
+
+  const skips = [...new Map([...progress.skips.values()].map((skip) => [skip.subject, skip])).values()];
+  return {
+    rule,
+    dryRun,
+    restored: progress.restored.size,
+    unchanged: [...progress.unchanged].filter((subject) => !progress.restored.has(subject)).length,
+    skipped: skips.length,
+    causes: countBy(skips, ({ cause }) => cause),
+    samples: skips.slice(0, MOST_SAMPLES).map(({ key, cause, rule }) => ({ key, cause, rule })),
+    pausedRules: [...progress.pausedRules],
+  };
+}
+
+class Progress {
+  readonly restored = new Set<string>();
+  readonly unchanged = new Set<string>();
+  readonly pausedRules = new Set<string>();
+  readonly skips = new Map<string, { subject: string; key: Key; cause: Skip; rule?: string | undefined }>();
+  writes = 0;
+  metUnsure = false;
+  private readonly over = new Set<string>();
+  private readonly run: Run;
+
+  constructor(
+    private readonly context: Context,
+    private readonly storedName: string,
+    private readonly options: UndoOptions,
+  ) {
+    this.run = { pretended: options.dryRun ? new Map() : undefined };
+  }
+
+  async pass(unsure: boolean): Promise<void> {
+    const { context, options } = this;
+    for await (const entry of readJournal(context, this.storedName, options.since)) {
+      if (options.signal?.aborted) return;
+      this.metUnsure ||= entry.losses.some((loss) => loss.unsure);
+      const due = entry.losses.filter((loss) => loss.unsure === unsure && !this.over.has(idOf(entry, loss)));
+      const results = await restore(context, this.run, entry, due);
+      await this.close(
+        entry,
+        zip(due, results).flatMap(([loss, result]) => (this.note(entry, loss, result) ? loss : [])),
+      );
+      options.onProgress?.(options.dryRun ? 'Reading the journal' : 'Restoring', this.over.size, 0);
+    }
+  }
+
+  /** Gives whether the loss has been dealt with. */
+  private note(entry: StoredEntry, loss: StoredLoss, { restored, skipped, rule }: Restoration): boolean {
+    const subject = subjectOf(loss.saved);
+    if (restored) {
+      this.restored.add(subject);
+      this.writes++;
+      if (rule !== undefined) this.pausedRules.add(rule);
+    }
+    // An item is saved again after each refused write, and a deletion by its record. The latest save stands for them all.
+    const isWhole = !isItem(loss.saved) || !loss.saved.changes;
+    const isRepeat = skipped === 'changed' && (loss.unsure || isWhole) && !restored && this.restored.has(subject);
+    if (skipped && !isRepeat) {
+      this.skips.set(idOf(entry, loss), { subject, key: loss.saved.key, cause: skipped, rule });
+      return false;
+    }
+    if (!restored) this.unchanged.add(subject);
+    this.skips.delete(idOf(entry, loss));
+    return true;
+  }
+
+  private async close(entry: StoredEntry, losses: readonly StoredLoss[]): Promise<void> {
+    for (const loss of losses) this.over.add(idOf(entry, loss));
+    if (!this.options.dryRun) await markUndone(this.context, entry, losses);
+  }
+
+  async finish(): Promise<void> {
+    const { onSkipped, since } = this.options;
+    if (!onSkipped || this.skips.size === 0) return;
+    for await (const entry of readJournal(this.context, this.storedName, since)) {
+      for (const loss of entry.losses) {
+        const skip = this.skips.get(idOf(entry, loss));
+        if (skip) await onSkipped(loss.saved, skip.cause);
+      }
+    }
+  }
+}
+
+async function restore(
+  context: Context,
+  run: Run,
+  entry: StoredEntry,
+  losses: readonly StoredLoss[],
+): Promise<Restoration[]> {
+  const saved = losses.map((loss) => loss.saved);
+  return restoreItems(context, run, entry, saved.filter(isItem));
+}
+
+/** The journal outlives its rule, so a removed one's name is as good as any. */
+async function storedNameOf(context: Context, name: string): Promise<string> {
+  const deployed = ruleKnownAs(context.map, name);
+  if (deployed) return deployed.storedName;
+  const removed = Array.from(
+    (await readAllRuleStates(context)).absent,
+    ([storedName, state]) => [state.name ?? storedName, storedName] as const,
+  );
+  const [, storedName] = removed.find((names) => names.includes(name)) ?? [];
+  if (storedName !== undefined) return storedName;
+  // A rule that was rolled back before any tick has no state.
+  for await (const _entry of readJournal(context, name)) return name;
+  const known = [...context.map.rules.keys(), ...removed.map(([last]) => last)];
+  const message = `The deployment has never had a rule ${quote(name)}. ${suggest(name, known)}`;
+  throw new FanoutError('command.unknown-rule', message, { path: '--rule' });
+}
