@@ -1,9 +1,11 @@
 import { Annotations, Stack, Validations } from 'aws-cdk-lib';
-import { Grant, type IGrantable, PolicyStatement, type Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { type Grant, type IGrantable, PolicyStatement, type Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Construct } from 'constructs';
+import { groupBy } from 'es-toolkit';
 import type { Engine } from '../engine/engine.js';
 import type { Access } from '../engine/kind.js';
+import { grantOn } from './grant-on.js';
 import type { Parts } from './parts.js';
 import { storeAccess, tableAccess } from './table-access.js';
 
@@ -39,9 +41,11 @@ export function grantRole(grantee: IGrantable, role: Engine['role'], parts: Part
     const actions = ['kms:Decrypt', 'kms:DescribeKey', ...(writes ? ['kms:Encrypt', 'kms:GenerateDataKey'] : [])];
     return parts.tableOf(table).encryptionKey?.grant(grantee, ...actions) ?? [];
   });
-  const grants = Array.from(byResource, ([arn, actions]) =>
-    Grant.addToPrincipal({ grantee, actions: [...actions].sort(), resourceArns: [arn] }),
-  );
+  const alike = groupBy([...byResource], ([, actions]) => [...actions].sort().join());
+  const grants = Object.entries(alike).flatMap(([actions, resources]) => {
+    const arns = resources.map(([arn]) => arn);
+    return grantOn(grantee, actions.split(','), arns);
+  });
   return [...grants, ...keyGrants];
 }
 
