@@ -1,7 +1,7 @@
 import { isEqual, uniqWith } from 'es-toolkit';
 import { withRuleAlone } from '../../map/compile/compile-map.js';
 import type { MapConfig } from '../../map/config.js';
-import { namesOf, type Rule } from '../../map/rule.js';
+import { namesOf, type Rule, storeOf } from '../../map/rule.js';
 import type { Context } from '../engine.js';
 import { reviewHolds } from '../hold.js';
 import { releaseParkedWork } from '../jobs/outbox.js';
@@ -17,7 +17,7 @@ import {
   updateRuleState,
 } from '../state/rule-state.js';
 import { launchDue, newBackfill } from './backfill.js';
-import { nextRollout } from './rollout-state.js';
+import { nextRollout, releasedDefinition } from './rollout-state.js';
 import { sweepIfDue } from './sweep.js';
 import { reportHold, runTrials } from './trial.js';
 
@@ -39,10 +39,11 @@ export async function adoptMap(context: Context): Promise<void> {
       const replaces = state && !state.removed ? state.replaces : predecessors(context, rule, leaving);
       const earlierKeys = await withDeployedKey(context, rule.storedName, state?.earlierKeys);
       const rollout = rule.transient ? undefined : await nextRollout(context, rule, state);
+      const released = storeOf(rule) === undefined ? undefined : await releasedDefinition(context, rule, state);
       state = await updateRuleState(context, rule.name, (stored) =>
         isCurrent(stored, rule)
           ? stored
-          : { ...adopted(context, rule, stored, quietAt), name: rule.name, replaces, earlierKeys, rollout },
+          : { ...adopted(context, rule, stored, quietAt), name: rule.name, replaces, earlierKeys, rollout, released },
       );
       telemetry.log('info', 'Adopted a new or changed rule', { rule: rule.name, backfill: state?.backfill.status });
     }

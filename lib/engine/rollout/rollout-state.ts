@@ -54,6 +54,18 @@ export async function nextRollout(context: Context, rule: Rule, state: RuleState
   };
 }
 
+/** `RuleState.released`, also where the state lacks it. */
+export async function releasedDefinition(
+  context: Context,
+  rule: Rule,
+  state: RuleState | undefined,
+): Promise<MapConfig | null> {
+  if (!state || state.released !== undefined) return state?.released ?? null;
+  if (state.removed) return state.definition ?? null;
+  const { config } = (isCurrent(state, rule) ? context.map : await readDeployedMap(context)) ?? {};
+  return (config && withRuleAlone(context.map.kinds, config, rule.storedName)) ?? null;
+}
+
 /**
  * Has the rule tried again, as if it were new. The caller asks for its backfill.
  * @param earlier gives the definitions whose values are the rule's own, from those that are known so far.

@@ -26,6 +26,11 @@ export interface RuleState {
   readonly backfill: Backfill;
   /** From the adoption of a definition until its backfill ends. */
   readonly rollout?: RolloutState | undefined;
+  /**
+   * For a mirror: a map with it alone, as a release ran it whose documents in OpenSearch have no proof of ownership. Null
+   * if none did. Missing where that release wrote this state, so that the definition is the state's own.
+   */
+  readonly released?: MapConfig | null | undefined;
   /** For each key that a view had before, a map with that view alone. */
   readonly earlierKeys?: readonly MapConfig[] | undefined;
 }
