@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { permitsLosses, rolloutOf } from '../engine/rollout/rollout-state.js';
-import { approve, findingsText } from '../engine/rollout/trial.js';
+import { approve, causesToHold } from '../engine/rollout/trial.js';
 import { FanoutError } from '../map/fanout-error.js';
 import type { Rule } from '../map/rule.js';
 import { rulesNamed } from '../ops/command.js';
@@ -33,7 +33,7 @@ export function approveCommand(): Command {
         const undoing = rule.undo
           ? `What it takes is saved for ${days}, and "fanout undo" brings it back.`
           : 'The rule has undo: false, so nothing that it takes can be brought back.';
-        await confirm(paragraphs(`${name} is held: ${findingsText(findings)}`, undoing), flags.yes);
+        await confirm(paragraphs(`${name} is held: ${causesToHold(findings)}`, undoing), flags.yes);
         if (!(await approve(context, rule)))
           throw new FanoutError('deployment.not-current', `${name} was changed meanwhile, and is not approved.`);
         const text = `Approved ${name}, as it is defined now. Its backfill and the work that waited go on. ${undoing}`;

@@ -63,7 +63,6 @@ export interface Rule extends RuleNames {
   readonly named: readonly GuardedPath[];
   /** What its options take for granted about the data. A sample that speaks against one holds the rule. */
   readonly assumptions?: readonly Assumption[];
-  /** Changes with the rule's meaning. A changed rule is backfilled. */
   /** Changes with the rule's meaning, and with some respellings: see meaning.ts. A changed rule is backfilled. */
   readonly fingerprint: string;
   /** Changes only with which items belong to which source. The rule's state says since when it has held. */

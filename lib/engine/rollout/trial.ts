@@ -45,14 +45,16 @@ export function effectOf(rule: Rule, { kind, paths }: Loss): string {
   return `${kind === 'deleted' ? 'delete from' : 'replace'} ${named}`;
 }
 
-/** What every command and log says of a rule that its trial holds. */
-export const trialText = (rule: string, findings: Findings): string =>
-  `${rule} is held: ${findingsText(findings)} See them with fanout audit --rule ${rule}, then fanout approve --rule ${rule}, or roll back.`;
-
-export function findingsText(findings: Findings): string {
+/** Why the findings hold a rule. Empty if they do not. */
+export function causesToHold(findings: Findings): string {
   const { losses, matched, effects, doubts, sampled } = findings;
   const counts = `it would ${effects.join(' and ')} on ${losses} of ${matched} ${sampled ? 'sampled ' : ''}items.`;
   return [...(isTooMany(findings) ? [counts] : []), ...doubts].join(' ');
+}
+
+/** What every command and log says of a rule that its trial holds. */
+export function trialText(rule: string, findings: Findings): string {
+  return `${rule} is held: ${causesToHold(findings)} See them with fanout audit --rule ${rule}, then fanout approve --rule ${rule}, or roll back.`;
 }
 
 interface Sample {

@@ -145,6 +145,8 @@ export async function ruleStateIf(
 export interface DeployedMap {
   readonly config: MapConfig;
   readonly fingerprint: string;
+  /** The fingerprint of the map that was deployed before it, by which `diff` knows a rollback. */
+  readonly previous?: string | undefined;
   readonly workers: number;
   readonly rollout: Rollout;
   /** Until then, the streams may be filtered for an earlier map. */
@@ -162,6 +164,7 @@ export async function saveDeployedMap(context: Context): Promise<void> {
   await updateDocument<DeployedMap>(context, KEY, (stored) => ({
     config: map.config,
     fingerprint: map.fingerprint,
+    previous: stored?.fingerprint === map.fingerprint ? stored.previous : stored?.fingerprint,
     workers,
     rollout,
     filtersHoldAt: filtersHoldAt(context, stored),

@@ -76,8 +76,8 @@ export async function judgeLosses(
 
 const isIrreversible = ({ irreversible, deletions = [] }: Plan): boolean => irreversible || deletions.length > 0;
 
-/** Before any earlier definition is asked. */
-function lossOf(plan: Plan, rollingOut: boolean): Loss | undefined {
+/** Before any earlier definition is asked, and so all there is to say of a new rule. Pure. */
+export function lossOf(plan: Plan, rollingOut: boolean): Loss | undefined {
   const { write, observation, stale, loss, deletions = [], unlinks } = plan;
   const { item } = observation;
   if (loss || !write || !item || !(rollingOut || isIrreversible(plan))) return loss;

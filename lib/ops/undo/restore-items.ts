@@ -122,7 +122,7 @@ function stepFor(
   }
   if (!changes)
     return item && markerOf(table, current)
-      ? merging(table, step, item)
+      ? merging(table, { saved, current }, item)
       : { ...step, result: sameItem(current, item ?? {}) ? {} : { skipped: 'changed' } };
 
   const open = changes.filter(({ path, was }) => !sameValue(readPath(current, path), was));
