@@ -22,6 +22,8 @@ export interface RuleKind<R extends Rule = Rule, Shape extends Schemas = Schemas
   readonly tasks: readonly TaskKind<R>[];
   /** What a batch of records from one table means. A change that the rule does not read gives nothing. Pure. */
   react(rule: R, table: Table, changes: readonly Change[]): ItemTask[];
+  /** Stores what a batch of records shows, before its tasks can wait in a queue. A failure is only logged. */
+  noteChanges?(context: Context, rule: R, table: Table, changes: readonly Change[]): Promise<void>;
   /** In the order in which they must run. Stored jobs refer to a pass by its position. */
   passes(rule: R): Pass[];
   /** Beside reading its entities, scanning for its passes and following its relations. */
