@@ -20,11 +20,7 @@ const RANGES = [
   ['workerReservedConcurrency', 1, 100_000],
 ] as const;
 
-const NEEDS = [
-  ['auditSample', 'auditSchedule', 'an'],
-  ['vpcSubnets', 'vpc', 'a'],
-  ['securityGroups', 'vpc', 'a'],
-] as const;
+const FOR_A_VPC = ['vpcSubnets', 'securityGroups'] as const;
 
 /** The name that a table's logical ids come from. */
 export const firstNameOf = ({ renamedTables = {} }: FanoutProps, name: string): string =>
@@ -37,9 +33,11 @@ export function checkProps(map: FanoutMap, props: FanoutProps): void {
     if (!isWhole(props[prop] ?? least, least, most))
       throw propError(prop, `Give a whole number from ${least} to ${most}.`);
   }
-  for (const [prop, other, article] of NEEDS) {
-    if (props[prop] !== undefined && !props[other]) throw propError(prop, `It needs ${article} ${other}.`);
-  }
+  for (const prop of FOR_A_VPC) if (props[prop] !== undefined && !props.vpc) throw propError(prop, 'It needs a vpc.');
+  const { auditSchedule, auditSample } = props;
+  if (auditSchedule !== undefined && auditSchedule !== false && typeof auditSchedule?.expressionString !== 'string')
+    throw propError('auditSchedule', 'Give a Schedule, or false for no audit.');
+  if (auditSchedule === false && auditSample !== undefined) throw propError('auditSample', 'The audit is turned off.');
   if (batchWindow !== undefined && !isWhole(batchWindow.toMilliseconds?.() / 1000, 0, 300)) {
     throw propError('batchWindow', 'Give a Duration of whole seconds, from 0 to 300.');
   }

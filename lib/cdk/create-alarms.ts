@@ -1,8 +1,8 @@
 import { Duration } from 'aws-cdk-lib';
 import { Alarm, ComparisonOperator, type IMetric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
-import type { FanoutProps } from './fanout-props.js';
 import type { Signals } from './signals.js';
 import { idOf } from './template-text.js';
 
@@ -36,7 +36,11 @@ const SILENCE = {
 /** A job may be delayed for 15 minutes on purpose. */
 const LONG_WAIT = { above: Duration.minutes(30).toSeconds(), minutes: [3, 5] } as const;
 
-type AlarmProps = Pick<FanoutProps, 'alarmTopic' | 'maxLag' | 'auditSchedule'>;
+interface AlarmProps {
+  readonly topic: ITopic;
+  readonly maxLag: Duration | undefined;
+  readonly isAudited: boolean;
+}
 
 export function createAlarms(parent: Construct, signals: Signals, props: AlarmProps): Alarm[] {
   const scope = new Construct(parent, 'Alarms');
@@ -49,15 +53,13 @@ export function createAlarms(parent: Construct, signals: Signals, props: AlarmPr
       datapointsToAlarm: minutes[0],
       evaluationPeriods: minutes[1],
     });
-    if (props.alarmTopic) {
-      alarm.addAlarmAction(new SnsAction(props.alarmTopic));
-      alarm.addOkAction(new SnsAction(props.alarmTopic));
-    }
+    alarm.addAlarmAction(new SnsAction(props.topic));
+    alarm.addOkAction(new SnsAction(props.topic));
     return alarm;
   });
 }
 
-function conditions(signals: Signals, { maxLag = Duration.minutes(5), auditSchedule }: AlarmProps): Condition[] {
+function conditions(signals: Signals, { maxLag = Duration.minutes(5), isAudited }: AlarmProps): Condition[] {
   // A job that fails is queued anew, so no queue's age shows this.
   const storeFailures: Condition = {
     name: 'StoreFailures',
@@ -112,7 +114,8 @@ function conditions(signals: Signals, { maxLag = Duration.minutes(5), auditSched
     },
     {
       name: 'Held',
-      meaning: 'a rule withholds writes, because it reads a path that no item has been seen to hold.',
+      meaning:
+        'a rule withholds writes: it would destroy many values, and waits for "fanout approve", or it reads a path that no item has been seen to hold. "fanout status" says which.',
       metric: signals.own('Held'),
     },
     {
@@ -159,7 +162,7 @@ function conditions(signals: Signals, { maxLag = Duration.minutes(5), auditSched
       ...LONG_WAIT,
     })),
     ...(signals.stores.length > 0 ? [storeFailures] : []),
-    ...(auditSchedule ? [drift] : []),
+    ...(isAudited ? [drift] : []),
     ...eventConditions(signals),
   ];
 }

@@ -57,7 +57,7 @@ export function createDashboard(
         graph('Drift, and items audited', byRule('Drift'), [own('Audited')]),
       ],
       [
-        graph('Items deleted by cascades', byRule('Deleted')),
+        graph('Items deleted by cascades, and all losses', byRule('Deleted'), [own('Losses')]),
         graph('Rules that are held', byRule('Held')),
         graph('Contested items', byRule('Contested')),
       ],

@@ -1,7 +1,8 @@
-import { Annotations, type RemovalPolicy } from 'aws-cdk-lib';
+import { Annotations, type RemovalPolicy, Validations } from 'aws-cdk-lib';
 import * as dynamodb from 'aws-cdk-lib/aws-dynamodb';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Construct } from 'constructs';
+import { JOURNAL_TABLE } from '../engine/undo/journal.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
 import type { Index, KeyAttribute, Table } from '../map/fanout-map.js';
 import { partitionAttributes, sortAttributes } from '../map/key.js';
@@ -15,17 +16,23 @@ interface Protection {
 }
 
 export function createTable(scope: Construct, id: string, table: Table, protection: Protection): dynamodb.ITable {
+  // A stream or a backup of the journal would keep its values after they have expired.
+  const isJournal = table === JOURNAL_TABLE;
   const created = new dynamodb.Table(scope, id, {
     partitionKey: attributeOf(table.partitionKey),
     sortKey: table.sortKey && attributeOf(table.sortKey),
     billingMode: dynamodb.BillingMode.PAY_PER_REQUEST,
     // Even where no rule reads it yet: turning a stream on later would miss the writes made meanwhile.
-    stream: dynamodb.StreamViewType.NEW_AND_OLD_IMAGES,
+    stream: isJournal ? undefined : dynamodb.StreamViewType.NEW_AND_OLD_IMAGES,
     timeToLiveAttribute: table.ttl,
     encryption: dynamodb.TableEncryption[protection.encryptionKey ? 'CUSTOMER_MANAGED' : 'AWS_MANAGED'],
-    pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+    pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: !isJournal },
     ...protection,
   });
+  if (isJournal) {
+    const reason = "The undo journal's entries must be gone once they expire, so it has no point-in-time recovery.";
+    Validations.of(created).acknowledge({ id: 'AwsSolutions-DDB3', reason });
+  }
   for (const index of table.indexes.values()) {
     if (!/^[\w.-]{3,255}$/.test(index.name)) {
       const message = `DynamoDB would refuse the index ${quote(index.name)} of the table ${quote(table.name)}.`;

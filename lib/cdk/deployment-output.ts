@@ -1,4 +1,4 @@
-import { CfnOutput, Names, Stack } from 'aws-cdk-lib';
+import { CfnOutput, type CfnOutputProps, Names, Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import type { Resources } from '../aws/resources.js';
 import { templateJson } from './template-text.js';
@@ -11,7 +11,12 @@ export function topStackOf(construct: Construct): Stack {
 
 /** The commands find this output by its description. Both that and the value are a stored format. */
 export function addDeploymentOutput(scope: Construct, resources: Resources, fingerprint: string): void {
-  const props = { description: 'dynamo-fanout deployment', value: templateJson({ v: 1, ...resources, fingerprint }) };
-  if (Stack.of(scope).nested) new CfnOutput(topStackOf(scope), `${Names.uniqueId(scope).slice(-200)}Deployment`, props);
-  else new CfnOutput(scope, 'Deployment', props);
+  const value = templateJson({ v: 1, ...resources, fingerprint });
+  addOutput(scope, 'Deployment', { description: 'dynamo-fanout deployment', value });
+}
+
+/** From a nested stack it goes to the top one. */
+export function addOutput(scope: Construct, id: string, props: CfnOutputProps): void {
+  if (Stack.of(scope).nested) new CfnOutput(topStackOf(scope), `${Names.uniqueId(scope).slice(-200)}${id}`, props);
+  else new CfnOutput(scope, id, props);
 }

@@ -87,10 +87,10 @@ export interface FanoutProps<TableName extends string = string> {
   readonly batchWindow?: Duration;
 
   /**
-   * When to audit a sample of each table. What it finds wrong raises the Drift alarm.
-   * @default no scheduled audit
+   * When to audit a sample of each table. What it finds wrong raises the Drift alarm. With `false`, never.
+   * @default once a day
    */
-  readonly auditSchedule?: Schedule;
+  readonly auditSchedule?: Schedule | false;
 
   /**
    * How many items of each table one scheduled audit reads. The next goes on from there.
@@ -100,7 +100,7 @@ export interface FanoutProps<TableName extends string = string> {
 
   /**
    * Is told when an alarm fires and when it clears.
-   * @default the alarms exist, and tell nobody
+   * @default a new topic, in `alarmTopic` and in an output
    */
   readonly alarmTopic?: ITopic;
 
@@ -117,20 +117,20 @@ export interface FanoutProps<TableName extends string = string> {
   readonly logRetention?: RetentionDays;
 
   /**
-   * What becomes of the created tables, the state table and the logs when they leave the stack.
+   * What becomes of the created tables, the state table, the undo journal and the logs when they leave the stack.
    * @default they are retained
    */
   readonly removalPolicy?: RemovalPolicy;
 
   /**
-   * DynamoDB refuses to delete the created tables and the state table.
-   * @default false
+   * DynamoDB refuses to delete the created tables, the state table and the undo journal.
+   * @default true if `removalPolicy` is `RETAIN`
    */
   readonly deletionProtection?: boolean;
 
   /**
-   * A customer managed key for the state table, the queues, the pointer relay and the logs.
-   * @default keys that AWS manages
+   * A customer managed key for the state table, the undo journal, the queues, the pointer relay and the logs.
+   * @default keys that AWS manages, but for the journal that of the first table in `tables` that has one
    */
   readonly encryptionKey?: IKey;
 

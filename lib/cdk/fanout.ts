@@ -5,6 +5,7 @@ import { Rule, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { dimensionValue } from '../aws/metric-dimensions.js';
@@ -12,10 +13,12 @@ import type { Resources } from '../aws/resources.js';
 import { auditMessage, tickMessage } from '../engine/jobs/message.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
 import { workersFor } from '../engine/tuning.js';
+import { JOURNAL_TABLE } from '../engine/undo/journal.js';
 import type { Table } from '../map/fanout-map.js';
 import { compileMap } from '../rules/index.js';
 import { checkProps, firstNameOf } from './check-props.js';
 import { checkTable, warnAboutTables } from './check-table.js';
+import { createAlarmTopic } from './create-alarm-topic.js';
 import { createAlarms } from './create-alarms.js';
 import { createDashboard } from './create-dashboard.js';
 import { addressOf, createDestinations } from './create-destinations.js';
@@ -43,6 +46,8 @@ export class Fanout<TableName extends string = string> extends Construct {
   /** Every table of the map, whether it was passed in or created. */
   readonly tables: Readonly<Record<TableName, ITable>>;
   readonly stateTable: ITable;
+  /** Keeps what the rules deleted or replaced, for `fanout undo`. */
+  readonly journalTable: ITable;
   readonly workQueue: IQueue;
   readonly deadLetterQueue: IQueue;
   /** The queue of each event rule that has none in `destinations`. */
@@ -54,6 +59,8 @@ export class Fanout<TableName extends string = string> extends Construct {
   /** For each store that a mirror writes to. */
   readonly stores: Readonly<Record<string, StoreParts>>;
   readonly alarms: readonly Alarm[];
+  /** The one that was passed in, or else a new one to subscribe to. */
+  readonly alarmTopic: ITopic;
   private readonly parts: Parts;
   private readonly storeProps: FanoutProps['stores'];
 
@@ -63,9 +70,11 @@ export class Fanout<TableName extends string = string> extends Construct {
     checkProps(map, props);
     checkStores(map, props.stores);
     reportModel(this, map);
-    const { backfill = 'automatic', workers = workersFor(map.settings), auditSchedule } = props;
+    const { backfill = 'automatic', workers = workersFor(map.settings) } = props;
+    const { auditSchedule = Schedule.rate(Duration.days(1)) } = props;
     const { removalPolicy = RemovalPolicy.RETAIN, logRetention = RetentionDays.ONE_MONTH, encryptionKey } = props;
-    const protection = { removalPolicy, deletionProtection: props.deletionProtection };
+    const { deletionProtection = removalPolicy === RemovalPolicy.RETAIN } = props;
+    const protection = { removalPolicy, deletionProtection };
     if (encryptionKey) grantKeyToServices(this, encryptionKey);
 
     const given = new Map(Object.entries<ITable | undefined>(props.tables ?? {}));
@@ -76,11 +85,17 @@ export class Fanout<TableName extends string = string> extends Construct {
     });
     this.tables = Object.fromEntries(tables) as Record<TableName, ITable>;
     this.stateTable = createTable(this, 'StateTable', STATE_TABLE, { ...protection, encryptionKey });
+    // The journal holds the tables' values, so a key that guards those must guard it too.
+    const journalKey = encryptionKey ?? tables.map(([, table]) => table.encryptionKey).find(Boolean);
+    this.journalTable = createTable(this, 'JournalTable', JOURNAL_TABLE, { ...protection, encryptionKey: journalKey });
     const queues = createQueues(this, encryptionKey, map.stores.keys());
     this.workQueue = queues.workQueue;
     this.deadLetterQueue = queues.deadLetterQueue;
-    const tableOf = (table: Table): ITable =>
-      table === STATE_TABLE ? this.stateTable : this.tables[table.name as TableName];
+    const ownTables = new Map<Table, ITable>([
+      [STATE_TABLE, this.stateTable],
+      [JOURNAL_TABLE, this.journalTable],
+    ]);
+    const tableOf = (table: Table): ITable => ownTables.get(table) ?? this.tables[table.name as TableName];
     this.parts = { map, tableOf, ...queues };
     this.storeProps = props.stores;
     warnAboutTables(this, this.parts, given);
@@ -92,6 +107,7 @@ export class Fanout<TableName extends string = string> extends Construct {
     const resources: Resources = {
       tables: Object.fromEntries(tables.map(([name, { tableName }]) => [name, tableName])),
       stateTable: this.stateTable.tableName,
+      journalTable: this.journalTable.tableName,
       workQueueUrl: this.workQueue.queueUrl,
       deadLetterQueueUrl: this.deadLetterQueue.queueUrl,
       stores:
@@ -134,7 +150,9 @@ export class Fanout<TableName extends string = string> extends Construct {
       worker: this.worker,
       stores: this.stores,
     });
-    this.alarms = createAlarms(this, signals, props);
+    this.alarmTopic = props.alarmTopic ?? createAlarmTopic(this);
+    const { maxLag } = props;
+    this.alarms = createAlarms(this, signals, { topic: this.alarmTopic, maxLag, isAudited: auditSchedule !== false });
     createDashboard(this, map, signals, this.alarms);
   }
 

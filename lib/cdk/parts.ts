@@ -5,6 +5,6 @@ import type { Queues } from './create-queues.js';
 /** What a deployment stores things in. */
 export interface Parts extends Queues {
   readonly map: FanoutMap;
-  /** The map's tables and the state table. */
+  /** The map's tables, the state table and the undo journal. */
   tableOf(table: Table): ITable;
 }

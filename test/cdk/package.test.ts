@@ -23,11 +23,14 @@ async function pack(map, flags = '', out = folderWith({})) {
 }
 
 test('existing tables and streams are parameters, and nothing needs a bootstrap or this machine', async () => {
-  const { template, text, out, one, stdout, stderr } = await pack(blog());
+  const { template, text, out, one, all, stdout, stderr } = await pack(blog());
   expect(Object.keys(template.Parameters)).toEqual(['AppTableName', 'AppStreamArn']);
-  expect([stdout, stderr]).toEqual([expect.stringContaining('AppStreamArn'), '']);
+  expect([stdout, stderr]).toEqual([
+    expect.stringContaining('AppStreamArn'),
+    expect.stringContaining('Nobody subscribes'),
+  ]);
   expect(text).not.toMatch(/hnb659fds|Bootstrap|Token\[|\/tmp\//);
-  expect(one('DynamoDB::Table').id).toContain('StateTable');
+  expect(all('DynamoDB::Table').map(({ id }) => standIn(id))).toEqual(['StateTable', 'JournalTable']);
   expect(one('Lambda::EventSourceMapping', 'Stream').EventSourceArn).toBe('AppStreamArn');
   expect(one('IAM::Policy', 'Worker').PolicyDocument.Version).toBe('2012-10-17');
 
@@ -87,7 +90,6 @@ test.each([
   ['--create-table app --table-key app', '--table-key: It is for an existing table'],
   ['--renamed-table shop=app', '--renamed-table: The map has no table "shop"'],
   ['--workers 1', '--workers: Give a whole number from 2 to 1000'],
-  ['--audit-sample 5', '--audit-sample: It needs an --audit-schedule'],
   ['--audit-schedule daily', 'Expected such as "rate(1 day)"'],
   ['--batch-window 0.5', 'Expected a whole number of seconds'],
   ['--log-retention 2', 'Expected one of 1, 3, 5'],

@@ -26,7 +26,6 @@ beforeAll(() => {
     encryptionKey: new Key(stack, 'Key', { enableKeyRotation: true }),
     vpc: Vpc.fromVpcAttributes(stack, 'Vpc', network),
     tracing: Tracing.ACTIVE,
-    deletionProtection: true,
     streamHandlerMemorySize: 600,
     workerMemorySize: 2000,
     streamHandlerReservedConcurrency: 20,
@@ -54,11 +53,12 @@ test('each handler gets its memory and concurrency, and the VPC and tracing with
 
 test("the key covers the service's own data, and protection every table", () => {
   const { all, one } = production;
-  for (const { id, KmsMasterKeyId, KmsKeyId } of ['SQS::Queue', 'SNS::Topic', 'Logs::LogGroup'].flatMap(all))
-    expect(KmsMasterKeyId ?? KmsKeyId, id).toBe('Key.Arn');
-  expect(one('DynamoDB::Table', 'State').SSESpecification.KMSMasterKeyId).toBe('Key.Arn');
+  const encrypted = [...['SQS::Queue', 'Logs::LogGroup'].flatMap(all), one('SNS::Topic', 'Relay')];
+  for (const { id, KmsMasterKeyId, KmsKeyId } of encrypted) expect(KmsMasterKeyId ?? KmsKeyId, id).toBe('Key.Arn');
+  for (const table of ['State', 'Journal'])
+    expect(one('DynamoDB::Table', table).SSESpecification.KMSMasterKeyId).toBe('Key.Arn');
   expect(one('DynamoDB::Table', 'app').SSESpecification).toEqual({ SSEEnabled: true });
-  expect(all('DynamoDB::Table').map((table) => table.DeletionProtectionEnabled)).toEqual([true, true]);
+  expect(all('DynamoDB::Table').map((table) => table.DeletionProtectionEnabled)).toEqual([true, true, true]);
 });
 
 test('whoever sends a message or writes a log may use the key', () => {

@@ -61,6 +61,7 @@ test("it reads its own queue, secret or index, and writes to no table of the app
     'StoredocsLogs.Arn': ['logs:CreateLogStream', 'logs:PutLogEvents'],
     Docs: ['secretsmanager:DescribeSecret', 'secretsmanager:GetSecretValue'],
     'Tableapp.Arn': ['dynamodb:BatchGetItem', 'dynamodb:Scan'],
+    'JournalTable.Arn': ['dynamodb:PutItem'],
     'StateTable.Arn': ['dynamodb:BatchGetItem', 'dynamodb:BatchWriteItem', 'dynamodb:PutItem', 'dynamodb:Query'],
     'StoreQueuedocs.Arn': [
       'sqs:ChangeMessageVisibility',

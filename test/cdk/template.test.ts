@@ -17,10 +17,12 @@ beforeAll(() => {
   template = synthesize({ config });
 });
 
-test('every table is on demand, encrypted, recoverable and retained, and has a stream with both images', () => {
-  expect(template.all('DynamoDB::Table')).toHaveLength(5);
-  for (const table of template.all('DynamoDB::Table')) {
+test('every table is on demand, encrypted, recoverable, protected and retained, and has a stream with both images', () => {
+  const tables = template.all('DynamoDB::Table').filter(({ id }) => !id.includes('Journal'));
+  expect(tables).toHaveLength(5);
+  for (const table of tables) {
     expect(table).toMatchObject({
+      DeletionProtectionEnabled: true,
       BillingMode: 'PAY_PER_REQUEST',
       SSESpecification: { SSEEnabled: true },
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
@@ -109,7 +111,7 @@ test('workers take one job at a time, and are as many as the write rate needs', 
 });
 
 test('the tick names the map, and changes only after both handlers and all their event sources', () => {
-  const tick = template.one('Events::Rule');
+  const tick = template.one('Events::Rule', 'Tick');
   expect(tick).toMatchObject({ ScheduleExpression: 'rate(1 minute)', Targets: [{ Arn: 'WorkQueue.Arn' }] });
   expect(parseMessage(map, tick.Targets[0].Input)).toEqual({
     type: 'tick',
@@ -131,15 +133,20 @@ test('props set the workers, the backfill, the audit, the logs and the removal p
     sample: 50,
   });
   expect(one('Logs::LogGroup', 'Worker').RetentionInDays).toBe(7);
-  expect(all('DynamoDB::Table').map(({ DeletionPolicy }) => DeletionPolicy)).toEqual(['Delete', 'Delete']);
+  const removable = { DeletionPolicy: 'Delete', DeletionProtectionEnabled: false };
+  expect(all('DynamoDB::Table')).toMatchObject([removable, removable, removable]);
 });
 
 test('one output tells the commands where everything is', () => {
-  expect(template.outputs.map(({ Description }) => Description)).toEqual(['dynamo-fanout deployment']);
+  expect(template.outputs.map(({ Description }) => Description)).toEqual([
+    'dynamo-fanout deployment',
+    'Subscribe to it to hear of alarms',
+  ]);
   expect(JSON.parse(template.outputs[0].Value)).toEqual({
     v: 1,
     tables: { app: 'Tableapp', likes: 'Tablelikes', sessions: 'Tablesessions', views: 'Tableviews' },
     stateTable: 'StateTable',
+    journalTable: 'JournalTable',
     workQueueUrl: 'WorkQueue',
     deadLetterQueueUrl: 'DeadLetterQueue',
     fingerprint: map.fingerprint,
@@ -150,7 +157,9 @@ test('a construct in a nested stack puts its output in the stack that is deploye
   const stack = newStack();
   new Fanout(stack, 'First', { config: blog() });
   new Fanout(new NestedStack(new NestedStack(stack, 'Outer'), 'Inner'), 'Second', { config: blog() });
-  const stateTables = templateOf(stack).outputs.map(({ Value }) => JSON.parse(Value).stateTable);
+  const stateTables = templateOf(stack)
+    .outputs.filter(({ Value }) => Value.startsWith('{'))
+    .map(({ Value }) => JSON.parse(Value).stateTable);
   expect(stateTables).toEqual(['FirstStateTable', expect.stringMatching(/^Outer.*\.Outputs\..*SecondStateTable/)]);
 });
 
@@ -171,6 +180,7 @@ test('tables and queues keep their logical ids and their names in the map, howev
       "FanoutTable0022007b007bresolve003assm003ax007d007dC4F4881D",
       "FanoutTable0024007bToken005bT1005d007dC8D1AB25",
       "FanoutStateTableA6F5FBCE",
+      "FanoutJournalTableCBA67EE8",
       "FanoutDeadLetterQueueDAFF220E",
       "FanoutWorkQueue4A2F58D3",
     ]
