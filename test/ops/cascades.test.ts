@@ -117,6 +117,7 @@ test('a ban takes a member of a set, and only --orphans takes the ids and refere
     user('bob', 'Bob'),
     { ...postKey(1), likers: new Set(['ada', 'bob', 'eve']) },
     comment(1, 'eve'),
+    comment(2, 'ada'),
   );
   await world.settled();
   await world.update(userKey('bob'), { banned: true });
