@@ -20,6 +20,8 @@ export interface Output extends GraphNode {
   readonly inputs: readonly GraphNode[];
   /** It only ever deletes. */
   readonly cascade?: boolean;
+  /** It only ever removes the attribute, so it cannot fight another rule that does the same. */
+  readonly removes?: boolean;
   /** It only ever creates items, which are then the application's. */
   readonly creates?: boolean;
   /** Values of the types that the map alone shows it can be given. */

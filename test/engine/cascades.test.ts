@@ -2,7 +2,7 @@ import { marshall } from '@aws-sdk/util-dynamodb';
 import { describe, expect, test } from 'vitest';
 import { RequestError } from '../../lib/engine/cause.js';
 import { attemptNow } from '../../lib/engine/jobs/dispatch.js';
-import { confirmCascade } from '../../lib/rules/copy/deleted.js';
+import { confirmCascade } from '../../lib/rules/copy/max-deletes.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { blog, comment, comments, user, userKey } from '../support/blog.js';
 import { calmCloud } from './calm-cloud.js';

@@ -106,7 +106,7 @@ describe('cascadeWhen', () => {
   const bobs = { only: 'COMMENT#', items, expected: [comment(2, 'bob', 'Bob')] };
   testCases({
     'a source that starts to meet it takes its copies': { ...bobs, map: blog(BANNING), writes: ban },
-    'so does one that is deleted': { ...bobs, map: blog(BANNING), writes: removeAda },
+    'one that is deleted does not': { ...bobs, map: blog(BANNING), writes: removeAda, expected: items.slice(2) },
     'it unlinks too': {
       ...bobs,
       map: blog({ ...BANNING, ...UNLINK }),

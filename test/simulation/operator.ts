@@ -8,7 +8,7 @@ import type { FanoutMap } from '../../lib/map/fanout-map.js';
 import type { HeldPath } from '../../lib/map/guard.js';
 import { ruleKnownAs, storedNameOf } from '../../lib/map/rule.js';
 import type { CopyRule } from '../../lib/rules/copy/compile.js';
-import { confirmCascade } from '../../lib/rules/copy/deleted.js';
+import { confirmCascade } from '../../lib/rules/copy/max-deletes.js';
 import type { FanoutConfig } from '../../lib/rules/index.js';
 import type { Cloud } from './cloud/cloud.js';
 import type { Journal } from './journal.js';

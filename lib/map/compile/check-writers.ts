@@ -54,7 +54,7 @@ export function checkWriters(rules: readonly Rule[]): Problem[] {
 
     const outputs = marks ? [] : outputsOf(rule).filter(({ cascade, creates }) => !cascade && !creates);
     for (const output of outputs) {
-      const [rival] = written.touching(output);
+      const rival = written.touching(output).find(({ removes }) => !(removes && output.removes));
       if (rival)
         report(
           'overlap',

@@ -1,10 +1,11 @@
 /** What audit, explain and cleanup say of copies. */
 
+import { difference } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
 import type { Pass } from '../../engine/kind.js';
 import { linkKey } from '../../engine/links.js';
 import type { Plan } from '../../engine/plan.js';
-import { plan } from '../../engine/reconcile.js';
+import { plan, readSources } from '../../engine/reconcile.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { ItemTask } from '../../engine/task.js';
 import type { Item, Key } from '../../map/attribute-value.js';
@@ -16,8 +17,9 @@ import { inputsOf } from '../../map/value.js';
 import type { Planned, Scope, Spot, Standing } from '../audit.js';
 import { keyTexts, type Remark } from '../oddities.js';
 import type { CopyRule } from './compile.js';
-import { confirmCascade } from './deleted.js';
-import { holdersOf, liveCopy, neededSources } from './plan.js';
+import { holdersOf, liveCopy, neededSources } from './holders.js';
+import { confirmCascade } from './max-deletes.js';
+import { causesCascade } from './plan.js';
 import { copyPlanner } from './tasks.js';
 
 export const ends = ({ from, to }: CopyRule): [Entity, Entity] => [to, from];
@@ -37,6 +39,11 @@ export async function remarksOn(
   const ifDeleted = await plan(context, rule, copyPlanner(context, rule, { orphans: true }), observations);
   const pending = new Set(bereft.filter((plan, i) => ifDeleted[i] && differ(ifDeleted[i], plan)));
 
+  const spared = await sparedByCascade(context, rule, difference(bereft, [...pending]));
+  // A rule that only waits for a source to meet `cascadeWhen` expects most of them to be absent.
+  const expectsSources = !rule.cascadeWhen || rule.fields.length > 0;
+  const isKept = (plan: Plan): boolean => expectsSources && lacks(plan) && (keeps || dryRun || spared.has(plan));
+
   const linksOf = ({ observation: { target, item } }: Plan): Key[] =>
     dryRun || rule.find.by !== 'links'
       ? []
@@ -44,9 +51,18 @@ export async function remarksOn(
   const linked = await context.store.getAll(STATE_TABLE, plans.flatMap(linksOf));
   return plans.map((plan) => ({
     // What `onDelete` has dealt with is no orphan, except in a dry run, where it may be the only sign of a wrong `ref`.
-    orphan: pending.has(plan) ? 'pending' : lacks(plan) && (keeps || dryRun) ? 'kept' : undefined,
+    orphan: pending.has(plan) ? 'pending' : isKept(plan) ? 'kept' : undefined,
     unlinked: !linksOf(plan).every(linked),
   }));
+}
+
+/** The plans of the copies that have lost a source in a way that starts no cascade. */
+async function sparedByCascade(context: Context, rule: CopyRule, plans: readonly Plan[]): Promise<Set<Plan>> {
+  if (!rule.cascades) return new Set();
+  const lacking = ({ sources }: Plan): Key[] =>
+    sources.flatMap(({ key, state }) => (state === 'absent' && key ? [key] : []));
+  const found = await readSources(context, rule, rule.from, plans.flatMap(lacking));
+  return new Set(plans.filter((plan) => lacking(plan).some((key) => !causesCascade(rule, found(key)))));
 }
 
 const differ = (a: Plan, b: Plan): boolean => JSON.stringify(a.stale) !== JSON.stringify(b.stale);
@@ -84,7 +100,7 @@ export function effectOnOrphans({ name, from, to, each, onDelete, cascadeWhen }:
     unlink: 'removes the reference and the copied fields of',
     set: 'overwrites or removes the copied fields of',
   }[onDelete.action];
-  return `${name} ${effect} every ${each ? 'element of a ' : ''}${to.name} whose ${from.name} is absent${cascadeWhen ? ' or meets cascadeWhen' : ''}.`;
+  return `${name} ${effect} every ${each ? 'element of a ' : ''}${to.name} whose ${from.name} ${cascadeWhen ? 'meets cascadeWhen' : 'is absent'}.`;
 }
 
 export async function confirm(context: Context, rule: CopyRule, { targets }: ItemTask): Promise<void> {

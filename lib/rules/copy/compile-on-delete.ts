@@ -35,7 +35,7 @@ export interface DeletionPolicy {
   readonly cascades: boolean;
   readonly cascadeWhen: Predicate | undefined;
   /** The brakes on a cascade. They change no result, so they are in neither `fingerprint` nor `reach`. */
-  readonly graceSeconds: number;
+  readonly graceSeconds: number | undefined;
   readonly maxDeletes: number | undefined;
 }
 
@@ -66,7 +66,7 @@ interface Copy {
 }
 
 export function compileDeletionPolicy(options: Options<typeof ON_DELETE>, copy: Copy, place: Place): DeletionPolicy {
-  const { onDelete: given = 'keep', graceSeconds = 0, maxDeletes } = options;
+  const { onDelete: given = 'keep', graceSeconds, maxDeletes } = options;
   const cascades = given === 'delete' || given === 'unlink';
   const { from } = copy;
   if (from?.deletedWhen && cascades) {

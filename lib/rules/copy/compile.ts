@@ -1,4 +1,4 @@
-import { isEqual, omit, pick, uniqBy } from 'es-toolkit';
+import { isEqual, isUndefined, omit, omitBy, pick, uniqBy } from 'es-toolkit';
 import { anyFind, compileFind, type Find } from '../../map/compile/compile-find.js';
 import { guardDeletedWhen, guardFields, guardTests, guardValues } from '../../map/compile/compile-guard.js';
 import { anyValue, compilePredicate, type KnownPlaceholders } from '../../map/compile/compile-value.js';
@@ -35,13 +35,13 @@ export interface CopyConfig<EntityName extends string = string> extends RuleConf
   readonly while?: PredicateConfig;
   /** Fill missing fields, and never refresh them. @default false */
   readonly once?: boolean;
-  /** For an item whose reference is missing or NULL. @default 'keep' */
+  /** For an item whose reference is missing or NULL. @default only a former source's values go */
   readonly onNoRef?: 'keep' | 'clear';
   /** For a copy whose source was deleted. @default 'keep' */
   readonly onDelete?: 'keep' | 'clear' | 'unlink' | 'delete' | { readonly set: Named<Constant> };
-  /** With `'delete'` or `'unlink'`: a source that starts to meet this counts as deleted. */
+  /** With `'delete'` or `'unlink'`: a source that starts to meet this starts the cascade, and its deletion does not. */
   readonly cascadeWhen?: PredicateConfig;
-  /** With `'delete'` or `'unlink'`: how long to wait, in case the source comes back. At most 7 days. @default 0 */
+  /** With `'delete'` or `'unlink'`: how long to wait, in case the source comes back. At most 7 days. @default 300 */
   readonly graceSeconds?: number;
   /** With `'delete'` or `'unlink'`: a source with more copies keeps them all, and goes to the DLQ. At most 10,000. @default no limit */
   readonly maxDeletes?: number;
@@ -60,7 +60,8 @@ export interface CopyRule extends WritingRule, DeletionPolicy {
   readonly plainIds: boolean;
   readonly while: Predicate;
   readonly once: boolean;
-  readonly onNoRef: 'keep' | 'clear';
+  /** Without it, only the values that a former source left behind go. */
+  readonly onNoRef: 'keep' | 'clear' | undefined;
   readonly find: Find;
   /** Each item is its own source. */
   readonly self: boolean;
@@ -77,6 +78,7 @@ export const COPY = {
   find: anyFind,
 };
 
+/** `onNoRef: 'keep'` decides only what later records do, so saying it needs no backfill. */
 const DEFAULTS = { once: false, onNoRef: 'keep', onDelete: 'keep' };
 
 /** What `ref` calls an element that is a plain id. */
@@ -153,7 +155,10 @@ export function compileCopy(
     ...attributesOf(fieldInputs.filter((read) => !read.fromRoot)),
   ]);
   const toInputs = changeable(to, [...holder, ...fromRoot, ...testedPaths([...to.match, ...whileTests])]);
-  const brakes = pick(policy, BRAKES);
+  const settings = omitBy(
+    { ...pick(policy, BRAKES), keepsFormer: options.onNoRef === 'keep' || undefined },
+    isUndefined,
+  );
   const copy = { from, to, ref, fields, each, while: whileTests, ...policy };
   const released = ruleFingerprint({ fields: {}, ...omit(input, BRAKES) }, [from, to], DEFAULTS);
 
@@ -161,7 +166,7 @@ export function compileCopy(
     ...copy,
     plainIds,
     once: options.once ?? false,
-    onNoRef: options.onNoRef ?? 'keep',
+    onNoRef: options.onNoRef,
     find,
     self,
     fromInputs,
@@ -179,7 +184,7 @@ export function compileCopy(
       [from, to],
       DEFAULTS,
     ),
-    settings: brakes.graceSeconds > 0 || brakes.maxDeletes !== undefined ? brakes : undefined,
+    settings: Object.keys(settings).length > 0 ? settings : undefined,
   };
 }
 
@@ -215,7 +220,7 @@ function outputsOfCopy(
   if (onDelete.action === 'unlink') {
     const reference = { entity: to, path: [...holder, ...onDelete.reference] };
     // Its removal ends as any cascade does, though it reads itself. But no other rule may write it back.
-    return [...written, { ...reference, inputs: shared, cascade: true }, { ...reference, inputs: [] }];
+    return [...written, { ...reference, inputs: shared, cascade: true }, { ...reference, inputs: [], removes: true }];
   }
   return onDelete.action === 'delete'
     ? [...written, { ...existenceOf(to, holder), inputs: shared, cascade: true }]

@@ -4,9 +4,11 @@ import { keyOf } from '../../map/key.js';
 import type { Kind } from '../kind.js';
 import * as audit from './audit.js';
 import { COPY, type CopyRule, compileCopy } from './compile.js';
+import { liveCopy, neededSources } from './holders.js';
 import * as model from './model.js';
-import { liveCopy, neededSources, relationOf } from './plan.js';
-import { CHECK_COPIES, type CopyTarget, copyPlanner, react, WALK_COPIES } from './tasks.js';
+import { relationOf } from './plan.js';
+import { noteChanges, react } from './react.js';
+import { CHECK_COPIES, type CopyTarget, copyPlanner, WALK_COPIES } from './tasks.js';
 
 /** Keeps attributes of a source on the items that refer to it. */
 export const copy: Kind<CopyRule, typeof COPY> = {
@@ -22,6 +24,8 @@ export const copy: Kind<CopyRule, typeof COPY> = {
   compile: compileCopy,
   tasks: [WALK_COPIES, CHECK_COPIES],
   react,
+  noteChanges,
+  irreplaceable: (rule, item) => rule.onDelete.action === 'delete' && !rule.each && !!liveCopy(rule, item),
   relations: (rule) => (rule.self ? [] : [relationOf(rule)]),
 
   passes(rule) {

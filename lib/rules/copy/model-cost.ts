@@ -42,11 +42,13 @@ export function effects(rule: CopyRule, write: ItemWrite, figures: Figures, patt
 
 function walk(figures: Figures, rule: CopyRule, write: ItemWrite, pattern: WritePattern): Effect {
   // A new source has no copies yet, unless the pattern says so. Once filled, a copy follows its source no more.
-  const idle = rule.once || (write.action === 'delete' && rule.onDelete.action === 'keep');
+  const idle = rule.once || (write.action === 'delete' && (rule.onDelete.action === 'keep' || !!rule.cascadeWhen));
   const none = (write.action === 'create' && !pattern.copies.has(rule.name)) || (rule.once && rule.find.by === 'links');
   const known = none ? { typical: 0, max: 0 } : (figures.fanOut(rule, pattern) ?? evenFanOut(figures, rule));
   const fanOut = known ?? { typical: ASSUMED.copies, max: ASSUMED.copies };
-  const deleted = (write.action === 'delete' || changesAny(write, testedPaths(rule.cascadeWhen ?? []))) && !idle;
+  const { cascadeWhen } = rule;
+  const meetsCondition = write.action !== 'delete' && changesAny(write, testedPaths(cascadeWhen ?? []));
+  const deleted = (cascadeWhen ? meetsCondition : write.action === 'delete') && !idle;
   const cascades = deleted && rule.cascades;
 
   const whole = deleted || write.action !== 'update' || changesAny(write, existencePaths(rule.from));

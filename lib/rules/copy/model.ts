@@ -10,7 +10,8 @@ import { type Finding, finding, likeValues, lintDefaults, lintTests } from '../f
 import { asSource, fanOutOf, type Gauge, type GaugeContext, spreadOf } from '../gauge.js';
 import { type Drawing, listPaths, type Traits } from '../model.js';
 import type { CopyRule } from './compile.js';
-import { liveCopy, neededSources, planCopy, type Sources, sourceOf } from './plan.js';
+import { liveCopy, neededSources } from './holders.js';
+import { planCopy, sourceOf } from './plan.js';
 
 export { effects, lintStep } from './model-cost.js';
 

@@ -1,57 +1,20 @@
-/** Which sources a copy follows, and what they make of it. Pure. */
+/** What its sources make of a copy. Pure. */
 
 import { differenceBy, isEqual, pick, uniqBy } from 'es-toolkit';
 import type { Change } from '../../engine/change.js';
 import type { Part, SourceNote, Wanted, WantedEdit } from '../../engine/plan.js';
 import type { Relation } from '../../engine/walk.js';
 import { asObserved } from '../../engine/write.js';
-import { type AttributeValue, attributeOf, type Item, type Key, sameValue } from '../../map/attribute-value.js';
-import { ENTRY_KEY, type KeyTemplate } from '../../map/fanout-map.js';
-import { distinctKeys } from '../../map/key.js';
+import { attributeOf, type Item, type Key, sameValue } from '../../map/attribute-value.js';
+import type { KeyTemplate } from '../../map/fanout-map.js';
 import { matchEntity, matchKey, matchLive } from '../../map/match-key.js';
-import { differAt, elementsOf, formatPath, readPath, type Step } from '../../map/path.js';
+import { differAt, formatPath, readPath } from '../../map/path.js';
 import { holds, testedPaths } from '../../map/predicate.js';
-import { followRef, type Reference, renderKeyValue } from '../../map/render-key.js';
+import { renderKeyValue } from '../../map/render-key.js';
 import { evaluate, inputsOf, type Subject } from '../../map/value.js';
-import { type CopyRule, ELEMENT_VALUE } from './compile.js';
-
-/** What holds one copy: the item itself, or one element of its `each`. */
-interface Holder {
-  /** The element's position or key. */
-  readonly step?: Step;
-  readonly value: AttributeValue;
-  readonly reference: Reference;
-}
-
-/** The item with its placeholders, if the rule may write it: it is of the entity and within `while`. */
-export function liveCopy(rule: CopyRule, item: Item | undefined): Subject | undefined {
-  const subject = matchEntity(rule.to, item);
-  return subject && holds(rule.while, subject) ? subject : undefined;
-}
-
-export function holdersOf(rule: CopyRule, copy: Subject): Holder[] {
-  if (!rule.each) return [{ value: { M: copy.item }, reference: followRef(rule.from, rule.ref, copy) }];
-  const collection = readPath(copy.item, rule.each);
-  if (!collection || !(rule.plainIds || 'L' in collection || 'M' in collection)) return [];
-  return elementsOf(collection).map(([step, value]) => {
-    const placeholders = new Map(typeof step === 'string' ? [[ENTRY_KEY, { S: step }]] : []);
-    const element = { item: 'M' in value ? value.M : rule.plainIds ? { [ELEMENT_VALUE]: value } : {}, placeholders };
-    return { step, value, reference: followRef(rule.from, rule.ref, element, copy) };
-  });
-}
-
-/** Whether `once` has nothing left to fill. */
-function isFilled(rule: CopyRule, { value }: Holder): boolean {
-  return rule.once && 'M' in value && rule.fields.every(({ path }) => readPath(value.M, path) !== undefined);
-}
-
-/** The sources that an item follows, which are also the links that it needs. */
-export function neededSources(rule: CopyRule, item: Item | undefined): Key[] {
-  const copy = liveCopy(rule, item);
-  const following = copy ? holdersOf(rule, copy).filter((holder) => !isFilled(rule, holder)) : [];
-  const keys = following.flatMap(({ reference }) => (typeof reference === 'string' ? [] : [reference]));
-  return rule.each ? distinctKeys(keys) : keys;
-}
+import type { CopyRule } from './compile.js';
+import { formerValueEdits } from './former-source.js';
+import { type Holder, holderId, holdersOf, isFilled, liveCopy, neededSources } from './holders.js';
 
 /** Whether the source's walk would come by this item. A partition's does not where the key spells 7 as 007. */
 function isReachable({ find, from, self }: CopyRule, item: Item, { reference }: Holder): boolean {
@@ -84,6 +47,10 @@ export function meetsCascadeWhen({ from, cascadeWhen }: CopyRule, item: Item | u
   return !!subject && holds(cascadeWhen, subject);
 }
 
+/** Whether what lies at a source's key gives a cascade its cause. A source that has only stopped meeting `match` gives none. */
+export const causesCascade = (rule: CopyRule, item: Item | undefined): boolean =>
+  rule.cascadeWhen ? meetsCascadeWhen(rule, item) : item === undefined;
+
 /** `absent` still needs a tombstone to count as deleted. */
 export function sourceOf(rule: CopyRule, item: Item | undefined): Source {
   const subject = matchLive(rule.from, item);
@@ -94,7 +61,13 @@ export function sourceOf(rule: CopyRule, item: Item | undefined): Source {
 /** `undefined` is a reference that makes no legal key. */
 export type Sources = (key: Key | undefined) => Source;
 
-export function planCopy(rule: CopyRule, item: Item | undefined, sources: Sources): Wanted {
+/** `former` has the digests of the values that a change of reference left behind. With any, `sources` must know them all. */
+export function planCopy(
+  rule: CopyRule,
+  item: Item | undefined,
+  sources: Sources,
+  former: readonly string[] = [],
+): Wanted {
   const copy = liveCopy(rule, item);
   if (!copy) return {};
   const holders = holdersOf(rule, copy);
@@ -102,40 +75,78 @@ export function planCopy(rule: CopyRule, item: Item | undefined, sources: Source
   if (holders.some((holder) => !isFilled(rule, holder) && !isReachable(rule, copy.item, holder)))
     return { shape: { is: 'unwritable', cause: 'unreachable', at: [rule.to.table.partitionKey.name] } };
 
-  const notes: SourceNote[] = [];
-  const elements = holders.map((holder) => [holder.step ?? 0, planHolder(rule, copy, holder, sources, notes)] as const);
-  return { shape: rule.each ? { is: 'elements', path: rule.each, elements } : elements[0]?.[1], sources: notes };
+  const digests = new Set(former);
+  const plans = holders.map((holder) => ({
+    step: holder.step ?? 0,
+    ...planHolder(rule, copy, holder, sources, digests),
+  }));
+  const elements = plans.map(({ step, part }) => [step, part] as const);
+  return {
+    shape: rule.each ? { is: 'elements', path: rule.each, elements } : plans[0]?.part,
+    sources: plans.flatMap(({ note }) => note ?? []),
+    irreversible: plans.some(({ irreversible }) => irreversible),
+  };
+}
+
+interface HolderPlan extends Pick<Wanted, 'irreversible'> {
+  readonly part: Part;
+  /** What was found at the end of the holder's reference. */
+  readonly note?: SourceNote;
 }
 
 const withEdits = (edits: readonly WantedEdit[]): Part => ({ is: 'edited', edits });
 
-/** Adds to `notes` what it found at the end of the holder's reference. */
-function planHolder(rule: CopyRule, copy: Subject, holder: Holder, sources: Sources, notes: SourceNote[]): Part {
-  const { from, fields, onDelete } = rule;
-  const cleared = fields.map(({ path }) => ({ path, value: undefined }));
+const cleared = ({ fields }: CopyRule): WantedEdit[] => fields.map(({ path }) => ({ path, value: undefined }));
+
+function planHolder(
+  rule: CopyRule,
+  copy: Subject,
+  holder: Holder,
+  sources: Sources,
+  former: ReadonlySet<string>,
+): HolderPlan {
+  const withoutSource = (note: SourceNote): HolderPlan => {
+    const edits = formerValueEdits(rule, holder, former);
+    return { part: withEdits(edits), note, irreversible: edits.length > 0 };
+  };
   if (holder.reference === 'missing') {
-    notes.push({ state: 'no-reference' });
-    return withEdits(rule.onNoRef === 'clear' ? cleared : []);
+    const note = { state: 'no-reference' } as const;
+    return rule.onNoRef === 'clear' ? { part: withEdits(cleared(rule)), note } : withoutSource(note);
   }
-  if (isFilled(rule, holder)) return withEdits([]);
+  if (isFilled(rule, holder)) return { part: withEdits([]) };
 
   const key = holder.reference === 'illegal' ? undefined : holder.reference;
   const source = sources(key);
-  notes.push({ key, state: source.state });
+  const note = { key, state: source.state };
+  if (source.state === 'deleted' && rule.onDelete.action !== 'keep')
+    return { ...planOnDelete(rule, holder, key, source.item), note };
   const { subject } = source;
-  if (subject && source.state !== 'deleted') {
-    const open = fields.filter(({ path }) => !(rule.once && 'M' in holder.value && readPath(holder.value.M, path)));
-    return withEdits(open.map(({ path, value }) => ({ path, field: path, value: evaluate(value, subject, copy) })));
-  }
-  if (source.state !== 'deleted' || onDelete.action === 'keep') return withEdits([]);
-  if (onDelete.action === 'set')
-    return withEdits(uniqBy([...onDelete.constants, ...cleared], ({ path }) => formatPath(path)));
+  if (!subject || source.state === 'deleted') return withoutSource(note);
+  const open = rule.fields.filter(({ path }) => !(rule.once && 'M' in holder.value && readPath(holder.value.M, path)));
+  const edits = open.map(({ path, value }) => ({ path, field: path, value: evaluate(value, subject, copy) }));
+  return { part: withEdits(edits), note };
+}
 
-  const conditions = asObserved(from.table, source.item, testedPaths([...from.match, ...(rule.cascadeWhen ?? [])]));
+/** `stored` is whatever lies at the deleted source's key. */
+function planOnDelete(rule: CopyRule, { value }: Holder, key: Key | undefined, stored: Item | undefined): HolderPlan {
+  const { from, fields, onDelete } = rule;
+  if (onDelete.action === 'set') {
+    // A source that comes back restores its fields, and nothing else.
+    const irreversible = onDelete.constants.some(
+      (constant) =>
+        !fields.some(({ path }) => isEqual(path, constant.path)) &&
+        !('M' in value && sameValue(readPath(value.M, constant.path), constant.value)),
+    );
+    const edits = uniqBy([...onDelete.constants, ...cleared(rule)], ({ path }) => formatPath(path));
+    return { part: withEdits(edits), irreversible };
+  }
+  const conditions = asObserved(from.table, stored, testedPaths([...from.match, ...(rule.cascadeWhen ?? [])]));
   const stillGone = key && ({ action: 'check', table: from.table, key, conditions } as const);
-  const cascade = { check: stillGone, cascade: { source: key } };
-  if (onDelete.action !== 'unlink') return { is: 'absent', ...cascade };
-  return { ...withEdits([...cleared, { path: onDelete.reference, value: undefined }]), ...cascade };
+  const taken: Part =
+    onDelete.action === 'unlink'
+      ? withEdits([...cleared(rule), { path: onDelete.reference, value: undefined }])
+      : { is: 'absent' };
+  return { part: { ...taken, check: stillGone, cascade: { source: key } }, irreversible: true };
 }
 
 /** Whether a change to some elements of a list leaves the others as right as they were. */
@@ -152,7 +163,6 @@ export function changedSources(rule: CopyRule, { before, after }: Change): Key[]
   const [was, is] = checksElementsApart(rule) ? [liveCopy(rule, before), liveCopy(rule, after)] : [];
   const ofItem = rule.toInputs.filter((path) => !isEqual(path, rule.each));
   if (!was || !is || differAt(ofItem, was.item, is.item)) return undefined;
-  const idOf = ({ value, reference }: Holder): string => JSON.stringify([reference, value]);
-  const changed = differenceBy(holdersOf(rule, is), holdersOf(rule, was), idOf);
+  const changed = differenceBy(holdersOf(rule, is), holdersOf(rule, was), holderId);
   return changed.flatMap(({ reference }) => (typeof reference === 'string' ? [] : [reference]));
 }

@@ -1,36 +1,37 @@
 /** A walk finds the copies of a source, and a check makes copies right. */
 
-import { compact, differenceBy, groupBy, intersectionBy, partition, remove, sumBy } from 'es-toolkit';
+import { compact, differenceBy, groupBy, intersectionBy, remove, sumBy } from 'es-toolkit';
 import { z } from 'zod';
-import { affects, type Change, lacksImage } from '../../engine/change.js';
-import { withReplaced } from '../../engine/contest.js';
 import type { Context } from '../../engine/engine.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
-import { addLinks, dropLinks, LINK_FIELDS, type LinkTarget, linksAfter, withoutLinks } from '../../engine/links.js';
+import { addLinks, dropLinks, LINK_FIELDS, type LinkTarget, withoutLinks } from '../../engine/links.js';
 import type { Plan } from '../../engine/plan.js';
 import { guess, type Planner, readSources, reconcile } from '../../engine/reconcile.js';
 import { type ItemTask, inBatches, type Job, type Outcome } from '../../engine/task.js';
 import { WALK, type WalkTarget, type WalkTask, walk } from '../../engine/walk.js';
 import { awaitedWalks } from '../../engine/walk-turns.js';
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
-import { distinctKeys, keyAttributes, keyId } from '../../map/key.js';
-import { matchEntity, matchKey } from '../../map/match-key.js';
-import type { Path } from '../../map/path.js';
+import { distinctKeys, keyId } from '../../map/key.js';
 import type { CopyRule } from './compile.js';
-import { brakeOn, fatesOf, type Occasion, writeTombstone } from './deleted.js';
-import { changedSources, liveCopy, meetsCascadeWhen, neededSources, planCopy, relationOf, sourceOf } from './plan.js';
+import { brakeOn, type CheckReason, decideOnDelete } from './deleted.js';
+import { neededSources } from './holders.js';
+import { causesCascade, planCopy, relationOf, type Sources, sourceOf } from './plan.js';
+import { writeTombstone } from './tombstone.js';
 
 export interface SourceTarget extends WalkTarget {
   /** When the source went, if that is what set the walk off. */
   readonly goneAt?: number | undefined;
-  /** When it appeared, or stopped meeting `cascadeWhen`. Only for a rule with a grace. */
+  /** When it came back. Only the jobs of release 0.1.0 say so. */
   readonly backAt?: number | undefined;
 }
 
 export interface CopyTarget extends LinkTarget {
   /** When the copy was written. */
   readonly writtenAt?: number | undefined;
+  /** When a backfill gave it its link, if it has been waiting for a cascade since. */
+  readonly linkedAt?: number | undefined;
+  /** Digests of the values that a change of its reference left behind. */
+  readonly former?: readonly string[] | undefined;
 }
 
 export interface CheckTask extends ItemTask<CopyTarget> {
@@ -79,76 +80,26 @@ function mergeChecks({ tuning }: Context, rule: CopyRule, outcome: Outcome<Sourc
   for (const task of inBatches({ kind: 'check', rule: rule.name, targets }, tuning.batch)) outcome.follow(task);
 }
 
+const DIGESTS_PER_MESSAGE = 12_000;
+
 export const CHECK_COPIES: TaskKind<CopyRule, CheckTask> = {
   name: 'check',
   fields: { via: z.strictObject({ source: FIELD.key, goneAt: FIELD.time }).optional() },
-  targetFields: { ...LINK_FIELDS, writtenAt: FIELD.time },
+  targetFields: { ...LINK_FIELDS, writtenAt: FIELD.time, linkedAt: FIELD.time, former: z.array(z.string()).optional() },
   run: check,
   weight: ({ targets }) =>
     sumBy(targets, ({ image, link = [], unlink = [] }) =>
       Math.max(Number(image === undefined), link.length, unlink.length),
     ),
   group: ({ via }) => via?.source,
-  identity: ({ via }, { key, writtenAt }) => [key, writtenAt, via?.goneAt === undefined ? undefined : via],
-  shrink: withoutLinks,
+  identity: ({ via }, { key, writtenAt, former }) => [
+    key,
+    writtenAt,
+    via?.goneAt === undefined ? undefined : via,
+    ...(former ?? []),
+  ],
+  shrink: (target) => ({ ...withoutLinks(target), former: target.former?.slice(0, DIGESTS_PER_MESSAGE) }),
 };
-
-export function react(rule: CopyRule, table: Table, changes: readonly Change[]): ItemTask[] {
-  const [ofSources = [], ofCopies = []] = [rule.from, rule.to].map((entity) => (entity.table === table ? changes : []));
-  // Checks that need no read are kept apart, so that a flood of new copies never pushes them into the queue.
-  const checks = partition(checkTargets(rule, ofCopies), ({ image }) => image !== undefined);
-  return [
-    { kind: 'walk', rule: rule.name, targets: walkTargets(rule, ofSources) },
-    ...checks.map((targets) => ({ kind: 'check', rule: rule.name, targets: withReplaced(rule, targets, ofCopies) })),
-  ];
-}
-
-/** The sources that appeared, went, or changed in something that the rule reads. */
-function walkTargets(rule: CopyRule, changes: readonly Change[]): SourceTarget[] {
-  const targets = new Map<string, SourceTarget>();
-  for (const change of rule.self ? [] : changes) {
-    if (!affects(change, rule.fromInputs) || !matchKey(rule.from, change.key)) continue;
-    const { key, before, after, event } = change;
-    const was = before ? matchEntity(rule.from, before) : event !== 'INSERT';
-    const is = after ? matchEntity(rule.from, after) : event !== 'REMOVE';
-    if (!was && !is) continue;
-    // Without the old image, only a REMOVE shows that anything went.
-    const went = !is && (before !== undefined || event === 'REMOVE') && rule.onDelete.action !== 'keep';
-    const [met, meets] = [meetsCascadeWhen(rule, before), meetsCascadeWhen(rule, after)];
-    const gone = went || (meets && !met && !lacksImage(change));
-    const back = rule.graceSeconds > 0 && is && !meets && (met || !was);
-    const earlier = targets.get(keyId(key));
-    targets.set(keyId(key), {
-      key,
-      goneAt: gone ? change.at : earlier?.goneAt,
-      backAt: back ? change.at : earlier?.backAt,
-    });
-  }
-  return [...targets.values()];
-}
-
-/** The copies that appeared, went, or changed in something that their plan reads. The service's own writes are among them. */
-function checkTargets(rule: CopyRule, changes: readonly Change[]): CopyTarget[] {
-  const targets = new Map<string, CopyTarget>();
-  const relation = relationOf(rule);
-  const inputs = [...rule.toInputs, ...(rule.self ? rule.fromInputs : []), ...indexKeysOf(rule)];
-  for (const change of changes) {
-    if (!affects(change, inputs) || !matchKey(rule.to, change.key)) continue;
-    const id = keyId(change.key);
-    const earlier = targets.get(id);
-    if (!earlier && !lacksImage(change) && !liveCopy(rule, change.before) && !liveCopy(rule, change.after)) continue;
-    const writtenAt = rule.cascades ? (earlier?.writtenAt ?? change.at) : undefined;
-    const changed = !earlier || earlier.only ? changedSources(rule, change) : undefined;
-    const only = changed && distinctKeys([...(earlier?.only ?? []), ...changed]);
-    targets.set(id, { ...linksAfter(relation, earlier, change), writtenAt, only });
-  }
-  return [...targets.values()];
-}
-
-/** A copy that moves within the index can slip past both passes of a walk, so a move gets a check of its own. */
-function indexKeysOf({ find }: CopyRule): Path[] {
-  return find.by !== 'links' && find.index ? keyAttributes(find.index).map(({ name }) => [name]) : [];
-}
 
 /** Adds the links that copies need, reconciles them, and drops the links that they no longer need. */
 async function check(context: Context, rule: CopyRule, task: CheckTask, outcome: Outcome<CopyTarget>): Promise<void> {
@@ -157,7 +108,11 @@ async function check(context: Context, rule: CopyRule, task: CheckTask, outcome:
   const linked = rule.find.by === 'links';
   const spare = new Map(targets.flatMap((target) => (target.unlink?.length ? [[target, target.unlink]] : [])));
   const stopped = new Map<string, SourceTarget>();
-  const plan = copyPlanner(context, rule, { ...task, onStopped: (source) => stopped.set(keyId(source.key), source) });
+  const onStopped = (source: SourceTarget): void => void stopped.set(keyId(source.key), source);
+  // Only a scan gives a link to a copy that no record names. The walk of an earlier deletion could not have found it.
+  const isScanned = rule.cascades && targets.every(({ link, writtenAt }) => link && writtenAt === undefined);
+  const linkedAt = isScanned ? context.clock.now() : undefined;
+  const plan = copyPlanner(context, rule, { ...task, linkedAt, onStopped });
   const planner: Planner<CopyTarget> = (observations) => {
     // A walk prunes the dead links that it comes across.
     for (const { target, item, basis } of linked ? observations : []) {
@@ -171,7 +126,7 @@ async function check(context: Context, rule: CopyRule, task: CheckTask, outcome:
   const mayGuess = via && !(rule.cascades && via.goneAt !== undefined);
 
   if (linked) await addLinks(context, relation, targets);
-  outcome.whenPostponed = { link: undefined, unlink: undefined, relink: undefined };
+  outcome.whenPostponed = { link: undefined, unlink: undefined, relink: undefined, ...(isScanned && { linkedAt }) };
   try {
     await reconcile(
       context,
@@ -209,24 +164,26 @@ function sourcesToRead(rule: CopyRule, { only }: CopyTarget, item: Item | undefi
 }
 
 /** Reads each distinct source of a batch once, after the batch was observed. */
-export function copyPlanner(context: Context, rule: CopyRule, occasion: Occasion = {}): Planner<CopyTarget> {
+export function copyPlanner(context: Context, rule: CopyRule, reason: CheckReason = {}): Planner<CopyTarget> {
   return async (observations) => {
     const keys = distinctKeys(observations.flatMap(({ target, item }) => sourcesToRead(rule, target, item)));
     const found = await readSources(context, rule, rule.from, keys);
     const known = new Map(keys.map((key) => [keyId(key), sourceOf(rule, found(key))]));
-    const absent = keys.filter((key) => known.get(keyId(key))?.state === 'absent');
-    const fateOf = await fatesOf(context, rule, absent, observations, occasion);
+    const mayBeDeleted = (key: Key): boolean =>
+      rule.cascades ? causesCascade(rule, found(key)) : known.get(keyId(key))?.state === 'absent';
+    const verdictOn = await decideOnDelete(context, rule, keys.filter(mayBeDeleted), observations, reason);
 
     return observations.map(({ target, item }) => {
       let waitSeconds: number | undefined;
-      const wanted = planCopy(rule, item, (key) => {
+      const sourceAt: Sources = (key) => {
         const source = key && known.get(keyId(key));
         if (key && !source) return { state: 'absent' };
-        if (source && source.state !== 'absent') return source;
-        const fate = fateOf(key, target);
-        if (typeof fate === 'object') waitSeconds = Math.min(fate.waitSeconds, waitSeconds ?? fate.waitSeconds);
-        return { ...source, state: fate === true ? 'deleted' : 'absent' };
-      });
+        if (key && source && !mayBeDeleted(key)) return source;
+        const verdict = verdictOn(key, target);
+        if (typeof verdict === 'object') waitSeconds = Math.min(verdict.waitSeconds, waitSeconds ?? Infinity);
+        return { ...source, state: verdict === true ? 'deleted' : 'absent' };
+      };
+      const wanted = planCopy(rule, item, sourceAt, target.former);
       return { ...wanted, waitSeconds };
     });
   };

@@ -1,7 +1,7 @@
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
 import type { FanoutConfig, FanoutEvent } from '../../../lib/rules/index.js';
-import { asCopy, asEntity, entityOf, holdersOf, meetsCascadeWhen } from './meaning.js';
+import { asCopy, asEntity, cascades, entityOf, holdersOf, meetsCascadeWhen } from './meaning.js';
 import { idOf } from './values.js';
 
 export interface Version {
@@ -110,13 +110,14 @@ export class History {
     return record !== undefined && this.lost.has(record);
   }
 
-  /** The versions in which a source was removed, stopped meeting `match`, or started to meet `cascadeWhen`. */
+  /** The versions in which a source started to meet `cascadeWhen` or, without that, went. A cascade needs it removed. */
   deletionsOf(rule: CopyConfig, source: Item): Version[] {
     const exists = (version?: Version): unknown => asEntity(entityOf(this.config, rule.from), version?.item);
     const meets = (version: Version): boolean => meetsCascadeWhen(this.config, rule, version.item);
     return this.versionsOf(source).filter((version, i, all) => {
       const last = all[i - 1];
-      return last && (exists(version) ? meets(version) && !meets(last) : exists(last));
+      if (rule.cascadeWhen) return last && meets(version) && !meets(last);
+      return exists(last) && !(cascades(rule) ? version.item : exists(version));
     });
   }
 

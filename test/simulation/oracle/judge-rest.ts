@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import { defaultOf, formerFields } from './former-source.js';
 import { CASCADE_WINDOW, type History, type Version } from './history.js';
 import { isFeed, judgeFeed } from './judge-feed.js';
 import { isPlain, judgeFunction, type Plain } from './judge-functions.js';
@@ -80,6 +81,8 @@ function wantedOf(
   const { source } = holder;
   const { onDelete = 'keep', fields = {} } = rule;
   if (source === 'missing' && rule.onNoRef === 'clear') return Object.keys(fields).map((path) => [path, undefined]);
+  const former = formerFields(history, name, rule, copy.item);
+  if (former.length > 0) return former.map((path) => [path, defaultOf(rule, path)]);
   if (typeof source === 'string') return [];
   const from = entityOf(history.config, rule.from);
   const living = asLiving(from, history.current(source));
@@ -90,9 +93,9 @@ function wantedOf(
     return open.map(([path, value]) => [path, fieldValue(path, value, living, copy)]);
   }
   if (onDelete === 'keep') return [];
-  if (cascades(rule)) return mustCascade(history, name, rule, copy.item, source) ? 'deleted' : [];
+  if (cascades(rule)) return !rule.cascadeWhen && mustCascade(history, name, rule, copy.item, source) ? 'deleted' : [];
 
-  const marks = (earlier: CopyConfig): boolean => earlier.from === rule.from && (earlier.onDelete ?? 'keep') !== 'keep';
+  const marks = (earlier: CopyConfig): boolean => earlier.from === rule.from && (earlier.onDelete ?? 'keep') !== 'keep' && !cascades(earlier);
   const { endedAt } = history.firstWith(history.config, name, marks);
   const seen = (deletion: Version): boolean => deletion.at > endedAt && !history.isLost(deletion);
   if (!asEntity(from, history.current(source)) && !history.deletionsOf(rule, source).some(seen)) return [];
@@ -104,11 +107,13 @@ function mustCascade(history: History, name: string, rule: CopyConfig, copy: Ite
   const deletion = history.deletionsOf(rule, source).at(-1);
   const adoption = history.adoptions.get(name);
   if (!deletion || !adoption || deletion.at <= adoption.at || history.isLost(deletion)) return false;
+  const versions = history.versionsOf(source);
+  if (!rule.cascadeWhen && versions.slice(versions.indexOf(deletion)).some(({ item }) => item)) return false;
   const written = history.followingSince(rule, copy, source);
   if (history.isLost(written) || written.at > deletion.at + CASCADE_WINDOW - 1000) return false;
-  // A copy that is older than its rule has no link for the walk to follow until the backfill reaches it.
+  // A backfill cannot tell an old copy that has no link from one that was written long after the deletion.
   const { endedAt } = history.firstWith(history.config, name, (earlier) => earlier === rule);
-  return !(rule.find === 'links' && written.at <= endedAt && deletion.at <= adoption.backfilledAt);
+  return !(rule.find === 'links' && written.at <= endedAt && adoption.backfilledAt > deletion.at + CASCADE_WINDOW - 1000);
 }
 
 /** Follows the stored format of a link, which is fixed. */

@@ -2,6 +2,7 @@ import type { Item } from '../../../lib/map/attribute-value.js';
 import type { AggregateConfig } from '../../../lib/rules/aggregate/compile.js';
 import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
+import { defaultOf, mayBeFormer } from './former-source.js';
 import { CASCADE_WINDOW, type History } from './history.js';
 import { isOfFunction, isPlain } from './judge-functions.js';
 import { judgeAggregateGuard, judgeBrakes, judgeCopyGuard } from './judge-guard.js';
@@ -157,6 +158,8 @@ function judgeEdit(
   const place = `${name} in ${idOf(before as Item)}`;
   for (const path of targetsOf(rule).filter((one) => !equal(at(item, one), at(after, one)))) {
     if (source === 'missing' && rule.onNoRef === 'clear' && !at(after, path)) continue;
+    const takesDefault = equal(at(after, path), defaultOf(rule, path));
+    if (takesDefault && mayBeFormer(history, rule, before as Item, path, at(item, path))) continue;
     const versions = typeof source === 'string' ? [] : history.versionsOf(source);
     if (!versions.some((version) => asEntity(entityOf(config, rule.from), version.item)))
       throw new Violation('collateral', `${place} changed ${path}, though its source was never written.`);
@@ -176,7 +179,8 @@ function judgeCascade(write: ServiceWrite, name: string, rule: CopyConfig, { sou
     new Violation('wrong-cascade', `${name} deleted a copy in ${idOf(before as Item)} whose source ${why}.`);
   if (typeof source === 'string') throw refuse('has no key');
   const stored = history.current(source);
-  if (asEntity(entityOf(config, rule.from), stored) && !meetsCascadeWhen(config, rule, stored)) throw refuse('exists');
+  if (rule.cascadeWhen && !meetsCascadeWhen(config, rule, stored)) throw refuse('does not meet cascadeWhen');
+  if (!rule.cascadeWhen && stored) throw refuse('exists');
   const deletion = history.deletionsOf(rule, source).at(-1);
   if (!deletion) throw refuse('was never written');
   // The times of records are whole seconds.

@@ -9,7 +9,7 @@ import type { Dice } from '../cloud/dice.js';
 export function varyCascade(dice: Dice, rule: CopyConfig, isFirst: boolean): CopyConfig {
   if (rule.onDelete !== 'delete') return rule;
   // A grace or a limit would keep most transactions clear of the writes that they race with.
-  const cascade = dice.chance(0.6) ? { ...rule, graceSeconds: undefined, maxDeletes: undefined } : rule;
+  const cascade = dice.chance(0.6) ? { ...rule, graceSeconds: 0, maxDeletes: undefined } : rule;
   // Under `ref: { id: 'id' }` an item may be its own source.
   const varied = rule.ref?.id !== 'id' && dice.chance(0.5) ? { ...cascade, cascadeWhen: { status: 'shut' } } : cascade;
   if (isFirst && dice.chance(0.35))

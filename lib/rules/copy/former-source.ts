@@ -1,0 +1,92 @@
+/**
+ * A write that changes a reference and leaves a copied field as it was leaves the former source's value behind. Only
+ * its record shows that, so the check carries a digest of each such value. Pure.
+ */
+
+import { difference, differenceBy, isEqual } from 'es-toolkit';
+import type { Change } from '../../engine/change.js';
+import type { WantedEdit } from '../../engine/plan.js';
+import { type AttributeValue, sameValue } from '../../map/attribute-value.js';
+import type { Field } from '../../map/fanout-map.js';
+import { fingerprint } from '../../map/fingerprint.js';
+import { matchEntity } from '../../map/match-key.js';
+import { readPath } from '../../map/path.js';
+import type { Value } from '../../map/value.js';
+import type { CopyRule } from './compile.js';
+import { type Holder, holderId, holdersOf, liveCopy } from './holders.js';
+
+const DIGEST_LENGTH = 12;
+
+/** Digests of the values that the record's write left behind. */
+export function leftBehind(rule: CopyRule, { before, after }: Change): string[] {
+  if (rule.once || rule.onNoRef === 'keep' || rule.fields.length === 0) return [];
+  const [was, is] = [matchEntity(rule.to, before), liveCopy(rule, after)];
+  if (!was || !is) return [];
+  const [earlier, later] = [holdersOf(rule, was), holdersOf(rule, is)];
+  const pairs = rule.each ? pairElements(rule, earlier, later) : later.map((now) => [earlier[0], now] as const);
+  const digests = pairs.flatMap(([old, now]) => {
+    if (!old || typeof old.reference === 'string' || isEqual(old.reference, now.reference)) return [];
+    return rule.fields.filter((field) => isUnchanged(field, old, now)).flatMap((field) => digestOf(field, now) ?? []);
+  });
+  if (digests.length === 0) return digests;
+  // An element that was there before, and that no digest could tell from a changed one, may be the application's own.
+  return difference(
+    digests,
+    earlier.flatMap((old) => (isInList(old) ? rule.fields.flatMap((field) => digestOf(field, old) ?? []) : [])),
+  );
+}
+
+/** For a holder with no source: takes away the values that are still those that were left behind. */
+export function formerValueEdits({ fields }: CopyRule, holder: Holder, digests: ReadonlySet<string>): WantedEdit[] {
+  if (digests.size === 0) return [];
+  return fields
+    .filter((field) => digests.has(digestOf(field, holder) ?? ''))
+    .filter((field) => !sameValue(valueIn(holder, field), defaultOf(field.value)))
+    .map(({ path, value }) => ({ path, value: defaultOf(value) }));
+}
+
+/** Each new or changed element, with the one that it was made from, where that can be told. */
+function pairElements(
+  { fields }: CopyRule,
+  earlier: readonly Holder[],
+  later: readonly Holder[],
+): (readonly [Holder | undefined, Holder])[] {
+  if (!later.some(isInList)) {
+    const byKey = new Map(earlier.map((old) => [old.step, old]));
+    return later.map((now) => [byKey.get(now.step), now]);
+  }
+  // An element that keeps its reference has only been edited, wherever it has moved to.
+  const [removed, added] = [differenceBy(earlier, later, holderId), differenceBy(later, earlier, holderId)];
+  const sourceId = ({ reference }: Holder): string => JSON.stringify(reference);
+  const [gone, come] = [differenceBy(removed, added, sourceId), differenceBy(added, removed, sourceId)];
+  const valuesId = (holder: Holder): string => fingerprint(fields.map((field) => valueIn(holder, field)));
+  const byValues = new Map(gone.map((old) => [valuesId(old), old]));
+  const byPosition = new Map(earlier.length === later.length ? gone.map((old) => [old.step, old]) : []);
+  return come.map((now) => [byValues.get(valuesId(now)) ?? byPosition.get(now.step), now]);
+}
+
+const isInList = ({ step }: Holder): boolean => typeof step === 'number';
+
+const valueIn = ({ value }: Holder, { path }: Field): AttributeValue | undefined =>
+  'M' in value ? readPath(value.M, path) : undefined;
+
+const isUnchanged = (field: Field, old: Holder, now: Holder): boolean =>
+  sameValue(valueIn(old, field), valueIn(now, field));
+
+const defaultOf = (value: Value): AttributeValue | undefined =>
+  value.fallback ?? (value.kind === 'when' ? defaultOf(value.value) : undefined);
+
+/** A list's positions shift, so its elements are told apart by their references. */
+function digestOf(field: Field, holder: Holder): string | undefined {
+  const value = valueIn(holder, field);
+  const place = isInList(holder) ? holder.reference : holder.step;
+  return value && fingerprint([place, field.path, inOrder(value)]).slice(0, DIGEST_LENGTH);
+}
+
+/** DynamoDB gives a set's members in any order. */
+function inOrder(value: AttributeValue): unknown {
+  if ('L' in value) return { L: value.L.map(inOrder) };
+  if ('M' in value)
+    return { M: Object.fromEntries(Object.entries(value.M).map(([name, one]) => [name, inOrder(one)])) };
+  return Object.entries(value).map(([type, held]) => [type, Array.isArray(held) ? held.toSorted() : held]);
+}

@@ -1,0 +1,52 @@
+/** Where an item holds copies, and which sources they follow. Pure. */
+
+import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
+import { ENTRY_KEY } from '../../map/fanout-map.js';
+import { distinctKeys } from '../../map/key.js';
+import { matchEntity } from '../../map/match-key.js';
+import { elementsOf, readPath, type Step } from '../../map/path.js';
+import { holds } from '../../map/predicate.js';
+import { followRef, type Reference } from '../../map/render-key.js';
+import type { Subject } from '../../map/value.js';
+import { type CopyRule, ELEMENT_VALUE } from './compile.js';
+
+/** What holds one copy: the item itself, or one element of its `each`. */
+export interface Holder {
+  /** The element's position or key. */
+  readonly step?: Step;
+  readonly value: AttributeValue;
+  readonly reference: Reference;
+}
+
+/** The item with its placeholders, if the rule may write it: it is of the entity and within `while`. */
+export function liveCopy(rule: CopyRule, item: Item | undefined): Subject | undefined {
+  const subject = matchEntity(rule.to, item);
+  return subject && holds(rule.while, subject) ? subject : undefined;
+}
+
+export function holdersOf(rule: CopyRule, copy: Subject): Holder[] {
+  if (!rule.each) return [{ value: { M: copy.item }, reference: followRef(rule.from, rule.ref, copy) }];
+  const collection = readPath(copy.item, rule.each);
+  if (!collection || !(rule.plainIds || 'L' in collection || 'M' in collection)) return [];
+  return elementsOf(collection).map(([step, value]) => {
+    const placeholders = new Map(typeof step === 'string' ? [[ENTRY_KEY, { S: step }]] : []);
+    const element = { item: 'M' in value ? value.M : rule.plainIds ? { [ELEMENT_VALUE]: value } : {}, placeholders };
+    return { step, value, reference: followRef(rule.from, rule.ref, element, copy) };
+  });
+}
+
+/** Equal for two elements that are the same, wherever they stand. */
+export const holderId = ({ value, reference }: Holder): string => JSON.stringify([reference, value]);
+
+/** Whether `once` has nothing left to fill. */
+export function isFilled(rule: CopyRule, { value }: Holder): boolean {
+  return rule.once && 'M' in value && rule.fields.every(({ path }) => readPath(value.M, path) !== undefined);
+}
+
+/** The sources that an item follows, which are also the links that it needs. */
+export function neededSources(rule: CopyRule, item: Item | undefined): Key[] {
+  const copy = liveCopy(rule, item);
+  const following = copy ? holdersOf(rule, copy).filter((holder) => !isFilled(rule, holder)) : [];
+  const keys = following.flatMap(({ reference }) => (typeof reference === 'string' ? [] : [reference]));
+  return rule.each ? distinctKeys(keys) : keys;
+}
