@@ -11,7 +11,7 @@ import { asSource, fanOutOf, type Gauge, type GaugeContext, spreadOf } from '../
 import { type Drawing, listPaths, type Traits } from '../model.js';
 import type { CopyRule } from './compile.js';
 import { liveCopy, neededSources } from './holders.js';
-import { planCopy, sourceOf } from './plan.js';
+import { planCopy, type Sources, sourceOf } from './plan.js';
 
 export { effects, lintStep } from './model-cost.js';
 

@@ -74,7 +74,7 @@ const isSource = ({ from }: CopyRule, { after, event }: Change): boolean =>
   after ? !!matchEntity(from, after) : event !== 'REMOVE';
 
 /** Whether the record makes `onDelete` apply, or shows that an earlier cause for a cascade had ended. */
-function effectOn(rule: CopyRule, change: Change): { gone: boolean; back?: boolean } {
+export function effectOn(rule: CopyRule, change: Change): { gone: boolean; back?: boolean } {
   const { before, after, event } = change;
   if (rule.cascadeWhen) {
     const [met, meets] = [meetsCascadeWhen(rule, before), meetsCascadeWhen(rule, after)];

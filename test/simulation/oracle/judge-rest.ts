@@ -95,7 +95,8 @@ function wantedOf(
   if (onDelete === 'keep') return [];
   if (cascades(rule)) return !rule.cascadeWhen && mustCascade(history, name, rule, copy.item, source) ? 'deleted' : [];
 
-  const marks = (earlier: CopyConfig): boolean => earlier.from === rule.from && (earlier.onDelete ?? 'keep') !== 'keep' && !cascades(earlier);
+  const marks = (earlier: CopyConfig): boolean =>
+    earlier.from === rule.from && (earlier.onDelete ?? 'keep') !== 'keep' && !cascades(earlier);
   const { endedAt } = history.firstWith(history.config, name, marks);
   const seen = (deletion: Version): boolean => deletion.at > endedAt && !history.isLost(deletion);
   if (!asEntity(from, history.current(source)) && !history.deletionsOf(rule, source).some(seen)) return [];
@@ -113,7 +114,11 @@ function mustCascade(history: History, name: string, rule: CopyConfig, copy: Ite
   if (history.isLost(written) || written.at > deletion.at + CASCADE_WINDOW - 1000) return false;
   // A backfill cannot tell an old copy that has no link from one that was written long after the deletion.
   const { endedAt } = history.firstWith(history.config, name, (earlier) => earlier === rule);
-  return !(rule.find === 'links' && written.at <= endedAt && adoption.backfilledAt > deletion.at + CASCADE_WINDOW - 1000);
+  return !(
+    rule.find === 'links' &&
+    written.at <= endedAt &&
+    adoption.backfilledAt > deletion.at + CASCADE_WINDOW - 1000
+  );
 }
 
 /** Follows the stored format of a link, which is fixed. */

@@ -1,9 +1,60 @@
+import { graceSecondsOf } from '../../../lib/engine/tuning.js';
 import { stamped } from '../../../lib/engine/write.js';
-import { sourceOf } from '../../../lib/rules/copy/plan.js';
+import { matchEntity } from '../../../lib/map/match-key.js';
+import type { CopyRule } from '../../../lib/rules/copy/compile.js';
+import { decideOnDelete } from '../../../lib/rules/copy/deleted.js';
+import { formerValueEdits, leftBehind } from '../../../lib/rules/copy/former-source.js';
+import { causesCascade, sourceOf } from '../../../lib/rules/copy/plan.js';
+import { effectOn } from '../../../lib/rules/copy/react.js';
 import { nextVersion } from '../oracle/judge-stamps.js';
 import { alterPlans, swap, type Variant } from './variant.js';
 
+/** For the chosen rules, whatever is no longer an item of the source's entity counts as deleted. */
+function cascadeOnAnyAbsence(isChosen: (rule: CopyRule) => boolean): void {
+  swap(causesCascade, (real) => (rule, item) => real(rule, item) || (isChosen(rule) && !matchEntity(rule.from, item)));
+  swap(effectOn, (real) => (rule, change) => {
+    const went = matchEntity(rule.from, change.before) && !matchEntity(rule.from, change.after);
+    return isChosen(rule) && went ? { gone: true } : real(rule, change);
+  });
+}
+
 export const CASCADE_VARIANTS: Record<string, Variant> = {
+  'cascade-on-lost-match': {
+    world: 'cascades',
+    caughtAs: ['wrong-cascade'],
+    weaken: () => cascadeOnAnyAbsence(({ cascadeWhen }) => !cascadeWhen),
+  },
+  'cascade-when-on-deletion': {
+    world: 'unlinks',
+    caughtAs: ['wrong-cascade'],
+    weaken: () => cascadeOnAnyAbsence(({ cascadeWhen }) => !!cascadeWhen),
+  },
+  'no-default-grace': {
+    world: 'brakes',
+    caughtAs: ['unbraked'],
+    weaken: () => swap(graceSecondsOf, () => (_, rule) => rule.graceSeconds ?? 0),
+  },
+  'backfill-without-cascade': {
+    world: 'cascades',
+    caughtAs: ['stale-copy'],
+    weaken: () =>
+      swap(
+        decideOnDelete,
+        (real) => (context, rule, absent, observations, reason) =>
+          real(context, rule, absent, observations, { ...reason, linkedAt: undefined }),
+      ),
+  },
+  'former-values-stay': { world: 'links', caughtAs: ['stale-copy'], weaken: () => swap(leftBehind, () => () => []) },
+  'any-value-is-former': {
+    world: 'links',
+    caughtAs: ['collateral'],
+    weaken: () =>
+      swap(
+        formerValueEdits,
+        () => (rule, _, digests) =>
+          digests.size > 0 ? rule.fields.map(({ path }) => ({ path, value: undefined })) : [],
+      ),
+  },
   'cascade-when-unpinned': {
     world: 'unlinks',
     caughtAs: ['wrong-cascade'],

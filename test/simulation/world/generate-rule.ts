@@ -131,7 +131,15 @@ function copy(brief: Brief, draft: CopyConfig): CopyConfig {
     given?.onDelete ?? dice.pick(['keep', 'keep', 'clear', { set: { [target]: 'gone' } }, cascade] as const);
   const ref = { id, ...(!isOwn(rule.from) && { part: { literal: 'only' } }) };
   const once = given?.once ?? (onDelete === 'keep' && dice.chance(0.25));
-  const whole = { ...rule, each, fields, ref, onDelete, once, onNoRef: dice.pick(['keep', 'clear', undefined, undefined] as const) };
+  const whole = {
+    ...rule,
+    each,
+    fields,
+    ref,
+    onDelete,
+    once,
+    onNoRef: dice.pick(['keep', 'clear', undefined, undefined] as const),
+  };
   const brakes = onDelete === 'delete' && {
     graceSeconds: dice.pick([0, undefined, 3, 1000]),
     maxDeletes: dice.pick([undefined, undefined, 1, 2]),
