@@ -46,7 +46,7 @@ describe('the default way to find copies', () => {
 describe('a compiled rule', () => {
   it('has the documented defaults', () => {
     const map = compileMap(withCopy({ find: { index: 'GSI1', partition: 'U#{userId}' } }));
-    expect(map.settings).toEqual({ maxWriteUnitsPerSecond: 2000 });
+    expect(map.settings).toEqual({ maxWriteUnitsPerSecond: 2000, undoDays: 14 });
     expect(map.rules.get('r')).toMatchObject({
       mode: 'write',
       once: false,

@@ -9,8 +9,9 @@ import type { Input } from '../value.js';
 import { slotsOf } from './compile-key-template.js';
 
 /**
- * Hashes what a rule means: its options, and how its entities are recognised. Renaming an entity, reordering options
- * or spelling out a default changes nothing. Deployments store the result, so a change here backfills every rule.
+ * Hashes a rule as it is written: its options, and how its entities are recognised. Renaming an entity, reordering options
+ * or spelling out one of `defaults` changes nothing. `meaningOf` sees through other spellings.
+ * Deployments store the result, so a change here backfills every rule.
  */
 export function ruleFingerprint(
   input: object,
@@ -51,13 +52,16 @@ const describeTests = (predicate: Predicate): string[] =>
     .map(fingerprint)
     .sort();
 
+/** They are hashed, so they are fixed. They are part of every meaning too, so that no new one passes for a respelling. */
+export const CORRECTIONS = ['typed-attribute', 'key-split'] as const;
+
 /**
  * Where an earlier release computed a rule wrongly, just that rule gets a new fingerprint, so that an upgrade backfills
- * it and no other. `inputs` are what it tests or sums. The names below are hashed, so they are fixed.
+ * it and no other. `inputs` are what it tests or sums.
  */
 export function corrected(released: string, from: Entity, to: Entity, inputs: readonly Input[]): string {
   const tested = testedInputs([from.match, from.deletedWhen ?? [], to.match].flat());
-  const names = compact([
+  const names = compact<(typeof CORRECTIONS)[number] | false>([
     [...tested, ...inputs].some(({ insteadOf }) => insteadOf !== undefined) && 'typed-attribute',
     [from, to].some(needsBacktracking) && 'key-split',
   ]);
