@@ -54,8 +54,11 @@ export interface Wanted {
 
 export type Shape =
   | Part
-  /** Its key and these edits, and nothing else. It is created if it is missing. */
-  | { readonly is: 'whole'; readonly edits: readonly WantedEdit[] }
+  /**
+   * Its key, what it `keeps` and these edits. It is created if it is missing. With `keeps`, an item that exists is
+   * updated and not put, so that an attribute which the application adds meanwhile stays too.
+   */
+  | { readonly is: 'whole'; readonly edits: readonly WantedEdit[]; readonly keeps?: Item | undefined }
   /** Every element of a list, a set or a map, with paths that start at the element. */
   | { readonly is: 'elements'; readonly path: Path; readonly elements: readonly (readonly [Step, Part])[] }
   | { readonly is: 'unwritable'; readonly cause: Cause; readonly at?: Path };
@@ -103,7 +106,7 @@ export interface Plan {
   readonly within?: Path;
   /** All the rules that it writes for, where there are several. */
   readonly rules?: readonly Rule[];
-  /** The write does only part of the work. */
+  /** The write does only part of the work, or time ran out before all its `dependents` were found. */
   readonly partial?: boolean;
   /** A cascade is due after this long, so the item must be planned again. */
   readonly waitSeconds?: number | undefined;
@@ -155,7 +158,7 @@ function planShape(
   doubts: readonly GuardedPath[],
 ): Update {
   if (shape?.is === 'unwritable') return { stale: [shape.at ?? []], problem: shape.cause };
-  if (shape?.is === 'whole') return planPut(rule, target.key, item, shape.edits, doubts);
+  if (shape?.is === 'whole') return planWhole(rule, target.key, item, shape, doubts);
   if (!shape || !item) return { stale: [] };
   if (shape.is === 'elements') return planElements(rule, item, shape, doubts);
 
@@ -250,17 +253,17 @@ function planElements(
   return { ...update, ...effects, stale, held, removes, within, partial };
 }
 
-function planPut(
+function planWhole(
   rule: WritingRule,
   key: Key,
   stored: Item | undefined,
-  wanted: readonly WantedEdit[],
+  { edits: wanted, keeps }: Extract<Shape, { is: 'whole' }>,
   doubts: readonly GuardedPath[],
 ): Update {
   const { table } = rule.to;
   const edits = wanted.map((edit) => withoutEmptyKey(table, edit));
   if (edits.some((edit) => breaksIndex(table, edit))) return { stale: WHOLE, problem: 'illegal-index-key' };
-  const right = itemFrom(key, edits);
+  const right = itemFrom({ ...keeps, ...key }, edits);
   if (!right) return { stale: WHOLE, problem: 'parent-not-a-map' };
 
   const { withheld, held, removes } = restrain({ M: stored ?? {} }, { is: 'edited', edits }, doubts);
@@ -270,8 +273,15 @@ function planPut(
   const compared = stored && edited(stored, [...edits.filter(({ incidental }) => incidental), ...unstamped]);
   const verdict = { stale: compared ? differences(compared, right) : WHOLE, held, removes };
   if (compared && sameItem(compared, item)) return verdict;
-  const write = { action: 'put', table, key, item, conditions: asObserved(table, stored, rule.toInputs) } as const;
-  return { ...verdict, write, bytes: Math.max(itemSize(item), itemSize(stored ?? {})) };
+  const bytes = Math.max(itemSize(item), itemSize(stored ?? {}));
+  if (!stored || !keeps) {
+    const conditions = asObserved(table, stored, rule.toInputs);
+    return { ...verdict, bytes, write: { action: 'put', table, key, item, conditions } };
+  }
+  const paths = differences(edited(stored, unstamped) ?? stored, item);
+  const conditions = asObserved(table, stored, outermost([...rule.toInputs, ...paths]));
+  const update = paths.map((path) => ({ path, value: readPath(item, path) }));
+  return { ...verdict, bytes, write: { action: 'update', table, key, edits: update, conditions } };
 }
 
 /** Plans the update that gives an item the wanted values, on condition that all that the rule reads is as observed. */

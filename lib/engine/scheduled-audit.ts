@@ -58,11 +58,11 @@ async function queueSuspects(context: Context, rule: Rule, table: Table, items: 
   for (const [position, pass] of passesOf(rule).entries()) {
     if (pass.table !== table) continue;
     const unseen = !reaches(context, rule) || undefined;
-    const { looked, wrong } = unseen
-      ? { looked: 0, wrong: items.filter(pass.target).map((item) => keyOf(table, item)) }
+    const { looked, wrong, unfinished } = unseen
+      ? { looked: 0, wrong: items.filter(pass.target).map((item) => keyOf(table, item)), unfinished: [] }
       : await findWrong(context, pass, items);
     context.telemetry.record('Audited', looked, rule.name);
-    const rechecks = chunk(wrong, KEYS_PER_RECHECK).map(
+    const rechecks = chunk([...wrong, ...unfinished], KEYS_PER_RECHECK).map(
       (keys): Recheck => ({ kind: 'recheck', rule: rule.name, pass: position, keys, unseen }),
     );
     const delaySeconds = unseen ? 0 : context.tuning.auditGraceSeconds;
@@ -96,11 +96,16 @@ async function findWrong(
   context: Context,
   pass: Pass,
   items: readonly Item[],
-): Promise<{ looked: number; wrong: Key[] }> {
+): Promise<{ looked: number; wrong: Key[]; unfinished: Key[] }> {
   const scanned = scannedBy(pass, items);
   const plans = await pass.inspect(context, scanned);
   const wrong = uniq(
     scanned.filter((_, i) => plans[i]?.stale.length || plans[i]?.dependents?.length).map(({ item }) => item),
   );
-  return { looked: scanned.length, wrong: wrong.map((item) => keyOf(pass.table, item)) };
+  const unfinished = scanned.filter(({ item }, i) => plans[i]?.partial && !wrong.includes(item));
+  return {
+    looked: scanned.length - unfinished.length,
+    wrong: wrong.map((item) => keyOf(pass.table, item)),
+    unfinished: unfinished.map(({ item }) => keyOf(pass.table, item)),
+  };
 }

@@ -31,7 +31,7 @@ export interface RuleState {
    * if none did. Missing where that release wrote this state, so that the definition is the state's own.
    */
   readonly released?: MapConfig | null | undefined;
-  /** For each key that a view had before, a map with that view alone. */
+  /** For each key and set of fields that a view or a feed had before, oldest first: a map with that rule alone. */
   readonly earlierKeys?: readonly MapConfig[] | undefined;
 }
 

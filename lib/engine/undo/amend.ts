@@ -155,7 +155,9 @@ async function unwanted(context: Context, rule: WritingRule, removals: readonly 
     removals.map(({ before }) => before),
   );
   return removals.filter(({ key }) => {
-    const { write, waitSeconds } = plans.get(keyId(key)) ?? {};
-    return write?.action === 'delete' || waitSeconds;
+    const { write, waitSeconds, irreversible, checks = [] } = plans.get(keyId(key)) ?? {};
+    // An item that was re-keyed lost nothing, unless some of it has yet to reach its new key.
+    const loses = irreversible || checks.some(({ action }) => action !== 'check');
+    return (write?.action === 'delete' && loses) || waitSeconds;
   });
 }

@@ -111,7 +111,8 @@ function owned({ to, outputs }: WritingRule, { observation, write }: Plan, { pat
 /** Whether the plan's item holds at `path` just what the rule computes for it. */
 export function computes({ shape, stale }: Plan, path: Path): boolean {
   if (stale.some((other) => startsWith(path, other) || startsWith(other, path))) return false;
-  if (shape?.is === 'whole') return true;
+  if (shape?.is === 'whole')
+    return !shape.keeps || shape.edits.some((edit) => startsWith(path, edit.path) || startsWith(edit.path, path));
   if (shape?.is === 'edited') return shape.edits.some((edit) => startsWith(path, edit.path));
   if (shape?.is !== 'elements') return false;
   return shape.elements.some(
