@@ -3,6 +3,9 @@
 import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
 import { sumBy } from 'es-toolkit';
 import { expect, test } from 'vitest';
+import { approve } from '../../lib/engine/rollout/trial.js';
+import { JOURNAL_TABLE } from '../../lib/engine/undo/journal.js';
+import { undo } from '../../lib/ops/undo/undo.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { Cloud } from '../simulation/cloud/cloud.js';
 import { inKeyOrder } from './blog.js';
@@ -26,6 +29,7 @@ export function testCases(rows) {
 export async function inMemory(config, items = [], { tuning = {}, ...settings } = {}) {
   const map = compileMap(config);
   const cloud = new Cloud(map, { tuning, ...settings });
+  let deployed = map;
   const [logs, metrics, written] = [[], [], []];
   Object.assign(cloud.observer, {
     logged: (level, message, fields) => logs.push({ level, message, ...fields }),
@@ -56,10 +60,23 @@ export async function inMemory(config, items = [], { tuning = {}, ...settings } 
     /** Deploys a map and lets its backfills run. For the same map, this is the schedule's tick. */
     async switchTo(next) {
       const compiled = compileMap(next);
+      deployed = compiled;
       cloud.deploy(compiled);
       cloud.tick(compiled);
       await world.after();
     },
+    /** Runs an operator's command under the deployed map, and then lets all that follows from it happen. */
+    async command(act) {
+      const [result] = await Promise.all([act(cloud.command(deployed)), cloud.clock.run()]);
+      return result;
+    },
+    approve: (rule) => world.command((context) => approve(context, deployed.rules.get(rule))),
+    undo: (rule, options = {}) => world.command((context) => undo(context, { rule, ...options })),
+    /** What has been logged of rules that their trials hold, each message once. */
+    holds: () => [
+      ...new Set(logs.map(({ message }) => message).filter((message) => / is held: .*approve/.test(message))),
+    ],
+    journal: () => table(JOURNAL_TABLE.name).scan(),
     all: (prefix) => inKeyOrder(first.scan(), prefix),
     links: () => state.scan().filter(({ pk }) => pk.startsWith('link#')).length,
     /** How many items the service has written to a table, since it was at rest with `items`. */
