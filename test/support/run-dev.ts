@@ -28,7 +28,8 @@ export async function runDev(config, seed, ...flags) {
   const { endpoint, tables } = JSON.parse(readFileSync(out, 'utf8'));
   const client = new DynamoDBClient({ endpoint });
   onTestFinished(() => client.destroy());
-  return { client, folder, table: (name) => tableOf(client, tables[name]), notes: () => notes.join('') };
+  const stop = () => child.kill('SIGTERM') && closed;
+  return { client, folder, stop, table: (name) => tableOf(client, tables[name]), notes: () => notes.join('') };
 }
 
 /** Another process cannot be asked whether it has settled. */
