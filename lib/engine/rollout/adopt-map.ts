@@ -13,6 +13,7 @@ import {
   readAllRuleStates,
   readDeployedMap,
   saveDeployedMap,
+  saveRespellings,
   updateAbsentRule,
   updateRuleState,
 } from '../state/rule-state.js';
@@ -30,6 +31,7 @@ export async function adoptMap(context: Context): Promise<void> {
   // One time for all the rules, or their backfills could fall due at different ticks, and share no scan.
   const quietAt = context.clock.now() + context.rollout.quietSeconds * 1000;
   const { current: states, absent } = await readAllRuleStates(context);
+  await saveRespellings(context, states);
   const leaving = [...absent].filter(([, { removed }]) => !removed);
   // Before the states: once a rule is adopted, nothing shows that it may have had another rule's pause.
   await adoptPause(context, (rule) => !isCurrent(states.get(rule.name), rule));

@@ -1,14 +1,15 @@
+import { isEqual, once } from 'es-toolkit';
 import type { Key } from '../../map/attribute-value.js';
 import type { MapConfig } from '../../map/config.js';
-import { type Rule, storedNameOf } from '../../map/rule.js';
+import { meaningOf } from '../../map/meaning.js';
+import { type Rule, ruleKnownAs, storedNameOf } from '../../map/rule.js';
 import type { Context, Rollout } from '../engine.js';
+import { asSpeltBy, recognised, type Spelling, withMeaning } from './respelling.js';
 import { type Revision, readDocument, readDocuments, stateKey, updateDocument } from './state-table.js';
 
 /** What the deployment knows about a rule, beyond the map. */
-export interface RuleState {
-  readonly fingerprint: string;
+export interface RuleState extends Spelling {
   /** A cascade ignores deletions from before `since`, which is when its `reach` last changed. */
-  readonly reach?: string | undefined;
   readonly since: number;
   /** An aggregate's children have all been counted under this fingerprint. */
   readonly counted: boolean;
@@ -86,13 +87,21 @@ const PARTITION = 'rules';
 
 const keyOfRule = ({ map }: Context, rule: string): Key => stateKey(PARTITION, storedNameOf(map, rule));
 
+async function loadRuleState(context: Context, name: string): Promise<RuleState | undefined> {
+  const [rule, state] = [
+    ruleKnownAs(context.map, name),
+    await readDocument<RuleState>(context, keyOfRule(context, name)),
+  ];
+  return rule && state ? recognised(context.map, rule, state, () => readDeployedMap(context)) : state;
+}
+
 export function readRuleState(context: Context, rule: string): Promise<RuleState | undefined> {
-  return context.caches.rules.refresh(rule, () => readDocument(context, keyOfRule(context, rule)));
+  return context.caches.rules.refresh(rule, () => loadRuleState(context, rule));
 }
 
 /** It may be a few seconds old. */
 export function recentRuleState(context: Context, rule: string): Promise<RuleState | undefined> {
-  return context.caches.rules.get(rule, () => readDocument(context, keyOfRule(context, rule)));
+  return context.caches.rules.get(rule, () => loadRuleState(context, rule));
 }
 
 /** The states of the map's rules, by the names that they have there. */
@@ -103,10 +112,11 @@ export async function readRuleStates(context: Context): Promise<Map<string, Rule
 export async function readAllRuleStates(context: Context): Promise<RuleStates> {
   const absent = await readDocuments<RuleState>(context, PARTITION);
   const current = new Map<string, RuleState>();
-  for (const { name, storedName } of context.map.rules.values()) {
-    const state = absent.get(storedName);
-    if (state) current.set(name, state);
-    absent.delete(storedName);
+  const readDeployed = once(() => readDeployedMap(context));
+  for (const rule of context.map.rules.values()) {
+    const state = absent.get(rule.storedName);
+    if (state) current.set(rule.name, await recognised(context.map, rule, state, readDeployed));
+    absent.delete(rule.storedName);
   }
   return { current, absent };
 }
@@ -122,10 +132,25 @@ export function updateAbsentRule(
 
 export function updateRuleState(
   context: Context,
-  rule: string,
+  name: string,
   change: Revision<RuleState>,
 ): Promise<RuleState | undefined> {
-  return updateDocument(context, keyOfRule(context, rule), change);
+  const rule = ruleKnownAs(context.map, name);
+  return updateDocument<RuleState>(context, keyOfRule(context, name), (stored) => {
+    const next = change(rule && stored ? asSpeltBy(rule, stored) : stored);
+    return rule && next ? withMeaning(rule, next) : next;
+  });
+}
+
+/** Stores what reading made of each state, while the deployed map can still give an earlier release's its meaning. */
+export async function saveRespellings(context: Context, states: ReadonlyMap<string, RuleState>): Promise<void> {
+  for (const rule of context.map.rules.values()) {
+    const { meaning } = states.get(rule.name) ?? {};
+    if (!meaning || isEqual(meaning, meaningOf(rule))) continue;
+    await updateRuleState(context, rule.name, (stored) =>
+      stored?.fingerprint === meaning.fingerprint ? asSpeltBy(rule, { meaning, ...stored }) : stored,
+    );
+  }
 }
 
 /** The rule's state, if it passes `test`. A yes may be a few seconds old. A no drops work, so it never is. */

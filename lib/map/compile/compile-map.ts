@@ -84,10 +84,10 @@ export const schemaWith = (kinds: readonly RuleCompiler[]): z.ZodType =>
   objectOf({ ...MAP, ...sectionsOf(kinds) }, REQUIRED);
 
 /**
- * Checks a map and compiles it.
+ * Checks a map and compiles it. With `strict`, it also refuses what an earlier release took and misread.
  * @throws FanoutError with every problem in the map.
  */
-export function compileWith(kinds: readonly RuleCompiler[], input: unknown): FanoutMap {
+export function compileWith(kinds: readonly RuleCompiler[], input: unknown, { strict = false } = {}): FanoutMap {
   const root = new Place();
   const data = toPlainData(input, root);
   refuseIfWrong(root);
@@ -146,6 +146,7 @@ export function compileWith(kinds: readonly RuleCompiler[], input: unknown): Fan
     root.problems.push(...check(whole));
   for (const kind of kinds)
     root.problems.push(...(kind.check?.(whole.filter((rule) => rule.implementation === kind)) ?? []));
+  if (strict) root.problems.push(...root.misreadings);
   refuseIfWrong(root);
 
   const config = omit(data as MapConfig & { $schema?: string }, ['$schema']);

@@ -1,0 +1,56 @@
+/**
+ * A rule that is only spelt anew is the same rule. Its state is read as if that spelling had been adopted, so all that
+ * compares a state's fingerprint or reach with a rule's can go on doing so, before the first tick too.
+ */
+
+import { compileWith, withRuleAlone } from '../../map/compile/compile-map.js';
+import type { MapConfig } from '../../map/config.js';
+import { FanoutError } from '../../map/fanout-error.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
+import { type Meaning, meaningOf } from '../../map/meaning.js';
+import type { Rule } from '../../map/rule.js';
+
+/** The part of a rule's state that says which definition it is of. */
+export interface Spelling {
+  readonly fingerprint: string;
+  readonly reach?: string | undefined;
+  /** Missing where an earlier release wrote the state. */
+  readonly meaning?: Meaning | undefined;
+}
+
+/** The state with the rule's own fingerprint and reach, as far as they stand for the same meaning. */
+export function asSpeltBy<State extends Spelling>(rule: Rule, state: State): State {
+  if (!state.meaning || (state.fingerprint === rule.fingerprint && state.reach === rule.reach)) return state;
+  const { whole, reach } = meaningOf(rule);
+  if (state.meaning.whole === whole) return { ...state, fingerprint: rule.fingerprint, reach: rule.reach };
+  return reach !== undefined && state.meaning.reach === reach ? { ...state, reach: rule.reach } : state;
+}
+
+/** For a state that is about to be stored. */
+export function withMeaning<State extends Spelling>(rule: Rule, state: State): State {
+  return state.fingerprint === rule.fingerprint ? { ...state, meaning: meaningOf(rule) } : state;
+}
+
+/** As `asSpeltBy`. A state with no meaning takes that of the deployed map's rule, so a release and a respelling can come together. */
+export async function recognised<State extends Spelling>(
+  map: FanoutMap,
+  rule: Rule,
+  state: State,
+  readDeployed: () => Promise<{ readonly config: MapConfig } | undefined>,
+): Promise<State> {
+  if (state.meaning || state.fingerprint === rule.fingerprint) return asSpeltBy(rule, state);
+  const deployed = await readDeployed();
+  const earlier = deployed && ruleIn(map, deployed.config, rule.storedName);
+  return earlier ? asSpeltBy(rule, withMeaning(earlier, state)) : state;
+}
+
+function ruleIn({ kinds }: FanoutMap, config: MapConfig, storedName: string): Rule | undefined {
+  const alone = withRuleAlone(kinds, config, storedName);
+  try {
+    return alone && [...compileWith(kinds, alone).rules.values()][0];
+  } catch (error) {
+    // What this release refuses cannot mean the same as a rule that it runs.
+    if (error instanceof FanoutError) return undefined;
+    throw error;
+  }
+}
