@@ -90,7 +90,7 @@ export async function openStore(type: StoreType, locate: () => Promise<Address>)
 
   return {
     write: (writes) => using((store) => store.write(writes)),
-    read: (places) => using((store) => store.read(places)),
+    read: (places, options) => using((store) => store.read(places, options)),
     async *list(region) {
       const pages = await using(async (store) => store.list(region)[Symbol.asyncIterator]());
       yield* { [Symbol.asyncIterator]: () => ({ next: () => using(() => pages.next()) }) };

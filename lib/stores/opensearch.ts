@@ -1,32 +1,64 @@
 /**
- * OpenSearch. A place is a document, and its ticket is the document's external version. The index itself remembers the
- * version of a deleted document, but only for `index.gc_deletes`, so that setting is checked before any write.
+ * OpenSearch. A place is a document, and its ticket is the document's external version. Other tools use such versions
+ * too, so the proof of ownership is a marker in the document.
+ *
+ * No request can both carry an external version and test what is there. So a write looks first, and a foreign document
+ * that appears between the two requests is replaced.
  */
 
 import { Client, errors, Serializer } from '@opensearch-project/opensearch';
 import { AwsSigv4Signer } from '@opensearch-project/opensearch/aws';
+import { omit, zip } from 'es-toolkit';
 import { findNodeAtLocation, type Node, parseTree } from 'jsonc-parser';
 import { RequestError } from '../engine/cause.js';
 import {
-  FENCE_SECONDS,
+  changedMeanwhile,
   type FencedWrite,
+  foreignDocument,
+  type Held,
   PAGE_SIZE,
   type Place,
   TIMEOUT_MILLISECONDS,
   type Written,
 } from '../engine/remote-store.js';
 import type { AttributeValue, Item } from '../map/attribute-value.js';
+import { fingerprint } from '../map/fingerprint.js';
 import type { Adapter, Connection } from './open-store.js';
-import { toJson, withScalars } from './values.js';
+import { Indexes, MARKER } from './opensearch-index.js';
+import { inGroups, toJson, withScalars } from './values.js';
 
 /** One id that is longer fails a whole request. */
 const ID_BYTES = 512;
 /** Half of what the smallest of Amazon's domains takes. */
 const REQUEST_BYTES = 5 * 2 ** 20;
-/** A ticket is no less than the clock in microseconds, and the versions of other documents count from one. */
+/** A ticket is the clock in microseconds, or a little more. */
 const LEAST_TICKET = 1e15;
-const RECHECK_MILLISECONDS = 60_000;
-const SECONDS_IN: Record<string, number> = { d: 86_400, h: 3600, m: 60, s: 1, ms: 0.001 };
+const TICKETS_A_DAY = 86_400e6;
+
+interface Marker {
+  readonly v: 1;
+  /** So that a copy under another id is not the mirror's. */
+  readonly id: string;
+  readonly ticket: number;
+  /** The fingerprint of the document as it was sent, before any pipeline. */
+  readonly sent: string;
+}
+
+interface Found {
+  readonly version: number;
+  readonly marker: Marker | undefined;
+  /** Its `_source`, within `json`. */
+  readonly source: Node;
+  readonly json: string;
+}
+
+/** What a bulk request says of one of its writes. */
+interface Answer {
+  readonly _id?: string | null;
+  readonly status: number;
+  readonly result?: string;
+  readonly error?: { readonly type: string };
+}
 
 const TEXT = Symbol('text');
 
@@ -37,8 +69,10 @@ class TextKeeper extends Serializer {
   }
 }
 
+const asStored = (document: Item): Item => withScalars(document, (value) => ('B' in value ? { S: value.B } : value));
+
 export const adapter: Adapter = {
-  asStored: (_place, document) => withScalars(document, (value) => ('B' in value ? { S: value.B } : value)),
+  asStored: (_place, document) => asStored(document),
   explain: (error) =>
     error instanceof errors.ResponseError ? failure(error.statusCode, error.body?.error?.type) : undefined,
   connect: async ({ url, signing }) =>
@@ -54,76 +88,94 @@ export const adapter: Adapter = {
 };
 
 function storeOver(client: Client): Connection {
-  const checkedAt = new Map<string, number>();
+  const indexes = new Indexes(client);
 
-  /** Creates a missing index, which a write would create with too short a memory. It changes none that exists. */
-  async function checkIndex(index: string): Promise<void> {
-    if (Date.now() < (checkedAt.get(index) ?? 0) + RECHECK_MILLISECONDS) return;
-    const ask = { index, name: 'index.gc_deletes', flat_settings: true, include_defaults: true };
-    const { statusCode, body } = await client.indices.getSettings(ask, { ignore: [404] });
-    if (statusCode === 404) {
-      await client.indices.create({ index, body: { settings: { gc_deletes: `${FENCE_SECONDS}s` } } }).catch((error) => {
-        if (error.body?.error?.type !== 'resource_already_exists_exception') throw error;
-      });
-      return checkIndex(index);
-    }
-    const [only, ...others] = Object.values(body);
-    if (others.length > 0) throw new RequestError('store-unfit', `The alias ${index} must name one index.`);
-    const kept = String(({ ...only?.defaults, ...only?.settings } as Record<string, unknown>)[ask.name]);
-    if (!(Number.parseFloat(kept) * (SECONDS_IN[kept.replace(/^[\d.]+/, '')] ?? 0) >= FENCE_SECONDS)) {
-      const remedy = `Send PUT /${index}/_settings with {"index.gc_deletes":"15m"}.`;
-      throw new RequestError('store-unfit', `The index ${index} forgets a delete after ${kept}. ${remedy}`);
-    }
-    checkedAt.set(index, Date.now());
+  /** Gives nothing at all if the index is missing. */
+  async function find(
+    index: string,
+    places: readonly Place[],
+    whole = false,
+  ): Promise<(Found | undefined)[] | undefined> {
+    if (places.length === 0) return [];
+    const ids = places.map(({ key }) => key);
+    const { body } = await client.mget({ index, body: { ids }, ...(!whole && { _source_includes: MARKER }) });
+    const failed = body.docs.find((doc) => 'error' in doc)?.error;
+    if (failed?.type === 'index_not_found_exception') return undefined;
+    if (failed) throw failure(503, failed.type);
+    const json = (body as unknown as { [TEXT]: string })[TEXT];
+    const tree = parseTree(json) as Node;
+    return body.docs.map((doc, i) => {
+      if (!('found' in doc && doc.found)) return undefined;
+      const source = findNodeAtLocation(tree, ['docs', i, '_source']);
+      if (!source) throw new RequestError('store-unfit', `The index ${index} keeps no _source to compare.`);
+      const marker = doc._source?.[MARKER];
+      return { version: Number(doc._version), marker: marker?.id === ids[i] ? marker : undefined, source, json };
+    });
   }
 
-  async function bulk(index: string, writes: readonly FencedWrite[]): Promise<Written[]> {
-    if (writes.length === 0) return [];
-    const body = writes.map(linesOf).join('');
-    if (writes.length > 1 && Buffer.byteLength(body) > REQUEST_BYTES) {
-      const half = writes.length >> 1;
-      return [...(await bulk(index, writes.slice(0, half))), ...(await bulk(index, writes.slice(half)))];
+  async function bulk(index: string, writes: readonly FencedWrite[]): Promise<Answer[]> {
+    const answers: Answer[] = [];
+    const filter_path = ['_id', 'status', 'result', 'error.type'].map((name) => `items.*.${name}`);
+    for (const lines of inGroups(writes.map(linesOf), (text) => Buffer.byteLength(text), REQUEST_BYTES)) {
+      const { body } = await client.bulk({ index, body: lines.join('') as never, filter_path });
+      answers.push(...body.items.flatMap(Object.values));
     }
-    const reply = await client.bulk({ index, body: body as never, filter_path: 'items.*.status,items.*.error.type' });
-    return reply.body.items.flatMap(Object.values).map(({ status, error }) => {
-      if (!error) return true;
-      if (error.type === 'version_conflict_engine_exception') return false;
-      // Its reason would quote the value.
-      const refused = status === 400 && error.type !== 'index_closed_exception';
-      return refused
-        ? new RequestError('store-refused', `The store answered ${error.type}.`)
-        : failure(status, error.type);
-    });
+    return answers;
+  }
+
+  async function send(index: string, writes: readonly FencedWrite[]): Promise<Map<FencedWrite, Written>> {
+    const answers = new Map(zip(writes, await bulk(index, writes)));
+    const answered = (status: number): FencedWrite[] => writes.filter((write) => answers.get(write)?.status === status);
+    const strict = writes.filter((write) => answers.get(write)?.error?.type === 'strict_dynamic_mapping_exception');
+    // The index may have been replaced by one that lacks the marker's mapping.
+    if (strict.length > 0) await indexes.prepare(index, 'afresh');
+    // A 500 is the document's fault if it comes twice, as from a pipeline that fails on it.
+    const doubtful = [...answered(500), ...strict];
+    for (const [write, answer] of zip(doubtful, await bulk(index, doubtful))) answers.set(write, answer);
+    const results = new Map(Array.from(answers, ([write, answer]) => [write, resultOf(write, answer)]));
+    const lost = answered(409);
+    const winners =
+      (await find(
+        index,
+        lost.map(({ place }) => place),
+      )) ?? [];
+    for (const [i, write] of lost.entries()) results.set(write, afterConflict(write, winners[i]));
+    return results;
   }
 
   return {
     async write(writes) {
       const index = writes[0]?.place.collection;
       if (!index) return [];
-      await checkIndex(index);
-      const fitting = writes.filter(({ place }) => fits(place));
-      const results = await bulk(index, fitting);
-      const tooLong = new RequestError('store-refused', `An id may have at most ${ID_BYTES} bytes.`);
-      return writes.map(({ place, document }) => (fits(place) ? (results.shift() as Written) : !document || tooLong));
+      await indexes.prepare(index);
+      const whole = writes.some(({ replaces }) => replaces);
+      const found = await find(
+        index,
+        writes.map(({ place }) => place),
+        whole,
+      );
+      // It was dropped since it was checked, and a write would make it again with the wrong settings.
+      if (!found) await indexes.prepare(index, 'afresh');
+      const settled = writes.map((write, i) => withoutSending(write, found?.[i]));
+      const results = await send(
+        index,
+        writes.filter((_, i) => settled[i] === undefined),
+      );
+      return writes.map((write, i) => settled[i] ?? (results.get(write) as Written));
     },
 
-    async read(places) {
-      if (places.length === 0) return [];
-      const { body } = await client.mget({ index: places[0]?.collection, body: { ids: places.map(({ key }) => key) } });
-      const json = (body as unknown as { [TEXT]: string })[TEXT];
-      const tree = parseTree(json) as Node;
-      return body.docs.map((found, i) => {
-        if ('error' in found && found.error.type !== 'index_not_found_exception') throw failure(503, found.error.type);
-        if (!('found' in found && found.found)) return undefined;
-        const source = findNodeAtLocation(tree, ['docs', i, '_source']);
-        if (!source) throw new RequestError('store-unfit', `The index ${found._index} keeps no _source to compare.`);
-        return { document: itemOf(source, json), ticketed: Number(found._version) >= LEAST_TICKET };
-      });
+    async read(places, options) {
+      const index = places[0]?.collection;
+      if (!index) return [];
+      const { altersDocuments } = await indexes.check(index);
+      const found = await find(index, places, true);
+      return places.map((_, i) => found?.[i] && heldIn(found[i], altersDocuments, options?.snapshots));
     },
 
-    async *list({ collection, prefix }) {
+    async *list({ collection = '', prefix }) {
       const where = { index: collection, ignore_unavailable: true };
       await client.indices.refresh(where);
+      await indexes.check(collection, 'afresh');
       const scroll = '5m';
       let { body } = await client.search({ ...where, scroll, size: PAGE_SIZE, _source: false, sort: '_doc' });
       for (;;) {
@@ -139,11 +191,64 @@ function storeOver(client: Client): Connection {
   };
 }
 
-const fits = ({ key }: Place): boolean => Buffer.byteLength(key) <= ID_BYTES;
+const textOf = ({ source: { offset, length }, json }: Found): string => json.slice(offset, offset + length);
 
-function linesOf({ place, ticket, document }: FencedWrite): string {
-  const action = JSON.stringify({ _id: place.key, version: ticket, version_type: 'external_gte' });
-  return document ? `{"index":${action}}\n${toJson({ M: document })}\n` : `{"delete":${action}}\n`;
+function heldIn(found: Found, altered: boolean, snapshots = false): Held {
+  const { version, marker, source, json } = found;
+  const ticketed = marker !== undefined;
+  const whole = itemOf(source, json);
+  return {
+    document: ticketed ? (omit(whole, [MARKER]) as Item) : whole,
+    ticketed,
+    ...(!ticketed && version >= LEAST_TICKET && version <= Date.now() * 1000 + TICKETS_A_DAY && { presumed: true }),
+    // Any later edit would have raised the version.
+    ...(altered && marker?.ticket === version && { sent: marker.sent }),
+    ...(snapshots && { snapshot: { content: textOf(found), ticketed } }),
+  };
+}
+
+/** The result of a write that must not be sent. */
+function withoutSending(write: FencedWrite, found: Found | undefined): Written | undefined {
+  const { place, ticket, replaces } = write;
+  if (Buffer.byteLength(place.key) > ID_BYTES)
+    return isDelete(write) || new RequestError('store-refused', `An id may have at most ${ID_BYTES} bytes.`);
+  if (found?.marker && found.marker.ticket > ticket) return false;
+  if (replaces) return found && textOf(found) === replaces.content ? undefined : changedMeanwhile();
+  return found && !found.marker ? foreignDocument() : undefined;
+}
+
+const isDelete = ({ document, restores }: FencedWrite): boolean => !document && !restores;
+
+/** The index does not say who deleted a document, so a write that loses to a delete is tried again with a new ticket. */
+function afterConflict(write: FencedWrite, winner: Found | undefined): Written {
+  if (!winner) return isDelete(write) ? false : changedMeanwhile();
+  if (winner.marker && winner.marker.ticket > write.ticket) return false;
+  if (winner.version < write.ticket + TICKETS_A_DAY) return changedMeanwhile();
+  const remedy = 'Reindex into a new index, which starts versions afresh.';
+  return new RequestError('store-refused', `Something gave the document a version above any ticket. ${remedy}`);
+}
+
+function resultOf({ place }: FencedWrite, { _id, status, result, error }: Answer): Written {
+  if (error) {
+    // Its reason would quote the value.
+    const refused = (status === 400 || status === 500) && error.type !== 'index_closed_exception';
+    return refused
+      ? new RequestError('store-refused', `The store answered ${error.type}.`)
+      : failure(status, error.type);
+  }
+  if (result === 'noop') return new RequestError('store-refused', "The index's pipeline dropped the document.");
+  return _id === place.key || new RequestError('store-refused', "The index's pipeline gave the document another id.");
+}
+
+function linesOf({ place: { key: _id }, ticket, document, restores }: FencedWrite): string {
+  const action = { _id, version: ticket, version_type: 'external_gte' };
+  const lines = (json: string, more = {}): string => `${JSON.stringify({ index: { ...action, ...more } })}\n${json}\n`;
+  // A snapshot has been through the pipeline already. In JSON, a line break can only be white space.
+  if (restores) return lines(restores.content.replace(/[\r\n]/g, ' '), { pipeline: '_none' });
+  if (!document) return `${JSON.stringify({ delete: action })}\n`;
+  const sent = { S: fingerprint(asStored(document)) };
+  const marker = { M: { v: { N: '1' }, id: { S: _id }, ticket: { N: String(ticket) }, sent } };
+  return lines(toJson({ M: { ...document, [MARKER]: marker } }));
 }
 
 function itemOf({ children = [] }: Node, json: string): Item {

@@ -3,47 +3,92 @@
  * own in the same cluster slot, so that one script can check and change both.
  */
 
-import { mapValues, once, pickBy } from 'es-toolkit';
-import { Cluster, ReplyError, Valkey } from 'iovalkey';
+import { chunk, mapValues, once, pickBy } from 'es-toolkit';
+import { Cluster, type Valkey } from 'iovalkey';
 import { RequestError } from '../engine/cause.js';
 import {
+  changedMeanwhile,
   FENCE_SECONDS,
   type FencedWrite,
+  foreignDocument,
   type Held,
   PAGE_SIZE,
   type Place,
-  TIMEOUT_MILLISECONDS,
+  type Snapshot,
   type Written,
 } from '../engine/remote-store.js';
 import type { AttributeValue, Item } from '../map/attribute-value.js';
 import type { Adapter, Connection } from './open-store.js';
+import { connect, explain } from './valkey-connect.js';
 import { toJson } from './values.js';
 
+/** A ticket that does not expire is the proof of ownership. A place's content is its names and values, or its score. */
+const PLACE = `
+local fence, key, type, member = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
+local found, owned = redis.call('TYPE', key).ok, redis.call('TTL', fence) == -1
+local function content()
+  if found ~= type then return {} end
+  if type == 'hash' then return redis.call('HGETALL', key) end
+  return { redis.call('ZSCORE', key, member) or nil }
+end`;
+
+const READ = `${PLACE}
+return { owned and 1 or 0, redis.call('PTTL', key), content() }`;
+
 /**
+ * After `count` come that many parts of the content that is expected, and then those of the new content.
+ *
  * The ticket is kept as the text that was received, since Lua would print only 14 digits of it. It is set first: a
  * server that is out of memory refuses a script's first write and none after, and would let a DEL pass.
  */
-const FENCED_WRITE = `
-local fence, key, ticket, type, member = KEYS[1], KEYS[2], ARGV[1], ARGV[2], ARGV[3]
-local highest, found = redis.call('GET', fence), redis.call('TYPE', key).ok
-if highest and tonumber(highest) > tonumber(ticket) then return 0 end
-if #ARGV == 3 then
-  redis.call('SET', fence, ticket, 'EX', ${FENCE_SECONDS})
-  if found ~= type then return 1 end
-  if type == 'hash' then redis.call('DEL', key) else redis.call('ZREM', key, member) end
-  return 1
+const FENCED_WRITE = `${PLACE}
+local ticket, owns, expiresAt, count = ARGV[3], ARGV[4] == 'own', ARGV[5], tonumber(ARGV[6])
+local first, highest = 7 + count, redis.call('GET', fence)
+local deletes = #ARGV < first
+local function setTicket(lasting)
+  if lasting then redis.call('SET', fence, ticket) else redis.call('SET', fence, ticket, 'EX', ${FENCE_SECONDS}) end
 end
-if found ~= type and found ~= 'none' then return redis.error_reply('WRONGTYPE of key') end
-redis.call('SET', fence, ticket)
+if highest and tonumber(highest) > tonumber(ticket) then return 'superseded' end
+if not deletes and found ~= type and found ~= 'none' then return 'wrong-type' end
+if count > 0 then
+  local held = content()
+  if #held ~= count or (type == 'zset' and held[1] ~= ARGV[7]) then return 'changed' end
+  for i = 7, first - 2, 2 do
+    if redis.call('HGET', key, ARGV[i]) ~= ARGV[i + 1] then return 'changed' end
+  end
+elseif not owned and found == type and (type == 'hash' or #content() > 0) then
+  setTicket(false)
+  return 'foreign'
+end
+setTicket(owns and not deletes)
 if type == 'zset' then
-  redis.call('ZADD', key, ARGV[4], member)
+  if not deletes then redis.call('ZADD', key, ARGV[first], member)
+  elseif found == type then redis.call('ZREM', key, member) end
 else
-  redis.call('DEL', key)
-  for i = 4, #ARGV, 2 do redis.call('HSET', key, ARGV[i], ARGV[i + 1]) end
+  if found == type then redis.call('DEL', key) end
+  for i = first, #ARGV, 2 do redis.call('HSET', key, ARGV[i], ARGV[i + 1]) end
+  if expiresAt ~= '' then redis.call('PEXPIREAT', key, expiresAt) end
 end
-return 1`;
+return 'written'`;
 
-type Client = (Valkey | Cluster) & { fencedWrite(...keysAndArguments: string[]): Promise<0 | 1> };
+const RESULTS = {
+  written: () => true,
+  superseded: () => false,
+  foreign: foreignDocument,
+  changed: changedMeanwhile,
+  'wrong-type': () => new RequestError('store-refused', 'The key holds a value of another type.'),
+};
+
+type Client = (Valkey | Cluster) & {
+  fencedWrite(...keysAndArguments: (string | Buffer)[]): Promise<keyof typeof RESULTS>;
+  readPlaceBuffer(...keysAndArguments: string[]): Promise<[owned: 0 | 1, expiresIn: number, parts: Buffer[]]>;
+};
+
+/** The content of a snapshot. The parts are base64, since an application's hash need not hold text. */
+interface Content {
+  readonly parts: readonly string[];
+  readonly expiresAt?: number;
+}
 
 export const adapter: Adapter = {
   asStored({ member }, document) {
@@ -56,40 +101,38 @@ export const adapter: Adapter = {
   async connect({ url }) {
     const client = await connect(new URL(url));
     client.defineCommand('fencedWrite', { numberOfKeys: 2, lua: FENCED_WRITE });
+    client.defineCommand('readPlace', { numberOfKeys: 2, lua: READ });
     return storeOver(client as Client);
   },
 };
 
 function storeOver(client: Client): Connection {
-  async function write({ place, ticket, document }: FencedWrite): Promise<Written> {
-    const { key, member } = place;
-    const fields = Object.entries(fieldsOf(document ?? {}));
-    const what =
-      member === undefined ? ['hash', '', ...fields.flat()] : ['zset', member, ...fields.map(([, score]) => score)];
-    try {
-      return (await client.fencedWrite(ticketKey(place), key, String(ticket), ...what)) === 1;
-    } catch (error) {
-      if (codeOf(error) !== 'WRONGTYPE') throw error;
-      return new RequestError('store-refused', 'The key holds a value of another type.');
-    }
+  async function write({ place, ticket, document = {}, restores, replaces }: FencedWrite): Promise<Written> {
+    const fields = fieldsOf(document);
+    const fresh = place.member === undefined ? Object.entries(fields).flat() : Object.values(fields);
+    const [restored, expected] = [unpack(restores), unpack(replaces).parts];
+    const result = await client.fencedWrite(
+      ...argumentsFor(place),
+      String(ticket),
+      restores?.ticketed === false ? 'disown' : 'own',
+      String(restored.expiresAt ?? ''),
+      String(expected.length),
+      ...expected,
+      ...(restores ? restored.parts : fresh),
+    );
+    return RESULTS[result]();
   }
 
-  async function documentAt({ key, member }: Place): Promise<Item> {
-    if (member === undefined) return mapValues(await client.hgetall(key), (S) => ({ S }));
-    const score = await client.zscore(key, member);
-    if (score === null) return {};
-    return { score: score.endsWith('inf') ? { S: score } : { N: String(Number(score)) } };
-  }
-
-  async function read(place: Place): Promise<Held | undefined> {
-    try {
-      const [document, expiry] = await Promise.all([documentAt(place), client.ttl(ticketKey(place))]);
-      // Only a delete's ticket expires.
-      return Object.keys(document).length > 0 ? { document, ticketed: expiry === -1 } : undefined;
-    } catch (error) {
-      if (codeOf(error) !== 'WRONGTYPE') throw error;
-      return undefined;
-    }
+  async function read(place: Place, snapshots = false): Promise<Held | undefined> {
+    const [owned, expiresIn, parts] = await client.readPlaceBuffer(...argumentsFor(place));
+    if (parts.length === 0) return undefined;
+    const held = { document: documentOf(place, parts.map(String)), ticketed: owned === 1 };
+    if (!snapshots) return held;
+    const content: Content = {
+      parts: parts.map((part) => part.toString('base64')),
+      ...(expiresIn >= 0 && place.member === undefined && { expiresAt: Date.now() + expiresIn }),
+    };
+    return { ...held, snapshot: { content: JSON.stringify(content), ticketed: held.ticketed } };
   }
 
   async function* membersOf(key: string): AsyncIterable<Place[]> {
@@ -100,7 +143,7 @@ function storeOver(client: Client): Connection {
 
   return {
     write: (writes) => Promise.all(writes.map(write)),
-    read: (places) => Promise.all(places.map(read)),
+    read: (places, options) => Promise.all(places.map((place) => read(place, options?.snapshots))),
     async *list({ prefix, members }) {
       const scan = {
         match: `${prefix.replace(/[\\*?[\]]/g, '\\$&')}*`,
@@ -123,76 +166,19 @@ function fieldsOf(document: Item): Record<string, string> {
   return mapValues(pickBy(document, (value) => !('NULL' in value)) as Item, textOf);
 }
 
-/** Asks the server whether it is part of a cluster. The driver neither reconnects nor sends anything twice. */
-async function connect(url: URL): Promise<Valkey | Cluster> {
-  const address = { host: url.hostname.replace(/^\[|\]$/g, ''), port: Number(url.port || 6379) };
-  const options = {
-    username: decodeURIComponent(url.username),
-    password: decodeURIComponent(url.password),
-    ...(['rediss:', 'valkeys:'].includes(url.protocol) ? { tls: {} } : {}),
-    connectTimeout: TIMEOUT_MILLISECONDS,
-    commandTimeout: TIMEOUT_MILLISECONDS,
-    enableReadyCheck: false,
-  };
-  if (!/^\/?\d*$/.test(url.pathname))
-    throw new RequestError('store-unfit', "The URL's path must be a database's number.");
-  const plainly = { lazyConnect: true, enableOfflineQueue: false };
-  const single = await opened(
-    new Valkey({ ...address, ...options, ...plainly, retryStrategy: () => null, enableAutoPipelining: true }),
-  );
-  try {
-    const hello = (await single.hello()) as string[];
-    if (hello[hello.indexOf('mode') + 1] !== 'cluster') {
-      // The driver would only log a database that cannot be selected, and write to the first.
-      if (Number(url.pathname.slice(1))) await single.select(url.pathname.slice(1));
-      return single;
-    }
-  } catch (error) {
-    single.disconnect();
-    throw error;
-  }
-  single.disconnect();
-  if (Number(url.pathname.slice(1))) throw new RequestError('store-unfit', "A cluster's URL must name no database.");
-  return opened(
-    new Cluster([address], {
-      ...plainly,
-      redisOptions: options,
-      clusterRetryStrategy: () => null,
-      retryDelayOnFailover: 0,
-      retryDelayOnClusterDown: 0,
-      slotsRefreshTimeout: TIMEOUT_MILLISECONDS,
-      // A certificate names the host, not its address.
-      dnsLookup: (host, done) => done(null, host),
-    }),
-  );
+function argumentsFor(place: Place): string[] {
+  return [ticketKey(place), place.key, place.member === undefined ? 'hash' : 'zset', place.member ?? ''];
 }
 
-/** The cause of a failure to connect comes as an event, which the driver would otherwise print, address and all. */
-async function opened<C extends Valkey | Cluster>(client: C): Promise<C> {
-  let cause: unknown;
-  client.on('error', (error) => {
-    cause ??= error;
-  });
-  await client.connect().catch((error) => {
-    client.disconnect();
-    throw cause ?? error;
-  });
-  return client;
+function unpack(snapshot: Snapshot | undefined): { parts: Buffer[]; expiresAt: number | undefined } {
+  const { parts, expiresAt }: Content = snapshot ? JSON.parse(snapshot.content) : { parts: [] };
+  return { parts: parts.map((part) => Buffer.from(part, 'base64')), expiresAt };
 }
 
-function codeOf(error: unknown): string | undefined {
-  return error instanceof ReplyError ? /^[A-Z]+/.exec((error as Error).message)?.[0] : undefined;
-}
-
-function explain(error: Error): RequestError | undefined {
-  const code = codeOf(error);
-  if (!code) return undefined;
-  if (['NOAUTH', 'WRONGPASS', 'NOPERM'].includes(code) || /ACL failure/.test(error.message)) {
-    return new RequestError('denied', `The store denied access: ${code}.`);
-  }
-  if (/DB index/.test(error.message))
-    return new RequestError('store-unfit', 'The store has no database of that number.');
-  return new RequestError('unavailable', `The store answered ${code}.`);
+function documentOf({ member }: Place, texts: readonly string[]): Item {
+  if (member === undefined) return Object.fromEntries(chunk(texts, 2).map(([name, S]) => [name, { S }]));
+  const [score = ''] = texts;
+  return { score: score.endsWith('inf') ? { S: score } : { N: String(Number(score)) } };
 }
 
 function ticketKey({ key, member }: Place): string {

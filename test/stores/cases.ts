@@ -1,68 +1,11 @@
-/** The one suite that every store must pass. */
+/** What every store must do with tickets, keys, values and failures. */
 
 import { inspect } from 'node:util';
 import { range } from 'es-toolkit';
-import { beforeEach, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { sameItem } from '../../lib/map/attribute-value.js';
-import { openStore } from '../../lib/stores/open-store.js';
-import { BY_HAND } from './by-hand.js';
 import { freePort } from './servers.js';
-
-/** Sixteen digits, so that tickets which differ in the last are told apart. */
-export const TICKET = 1_798_000_000_000_001;
-
-const DIGITS = '12345678901234567890123456789012345678';
-const EVERY_TYPE = {
-  text: { S: 'naïve 😀' },
-  empty: { S: '' },
-  whole: { N: '42' },
-  fraction: { N: '-0.10' },
-  long: { N: DIGITS },
-  bytes: { B: 'AP8=' },
-  yes: { BOOL: true },
-  nothing: { NULL: true },
-  texts: { SS: ['b', 'a'] },
-  numbers: { NS: ['10', '9'] },
-  binaries: { BS: ['Ag==', 'AQ=='] },
-  list: { L: [{ S: 'x' }, { NULL: true }] },
-  map: { M: { z: { N: '1' }, a: { M: {} } } },
-};
-const AS_JSON = {
-  text: 'naïve 😀',
-  empty: '',
-  whole: 42,
-  fraction: -0.1,
-  yes: true,
-  nothing: null,
-  texts: ['a', 'b'],
-  numbers: [9, 10],
-  list: ['x', null],
-  map: { a: {}, z: 1 },
-};
-const binary = (base64) => ({ $binary: { base64, subType: '00' } });
-const ARRIVES = {
-  valkey: {
-    text: 'naïve 😀',
-    empty: '',
-    whole: '42',
-    fraction: '-0.1',
-    long: DIGITS,
-    bytes: 'AP8=',
-    yes: 'true',
-    texts: '["a","b"]',
-    numbers: '[9,10]',
-    binaries: '["AQ==","Ag=="]',
-    list: '["x",null]',
-    map: '{"a":{},"z":1}',
-  },
-  opensearch: { ...AS_JSON, long: Number(DIGITS), bytes: 'AP8=', binaries: ['AQ==', 'Ag=='] },
-  mongodb: {
-    ...AS_JSON,
-    long: { $numberDecimal: '1.234567890123456789012345678901235E+37' },
-    bytes: binary('AP8='),
-    binaries: [binary('AQ=='), binary('Ag==')],
-  },
-};
+import { ARRIVES, DIGITS, EVERY_TYPE } from './values.js';
 
 const SYNTAX = [
   '*',
@@ -84,44 +27,18 @@ const SYNTAX = [
   'a\u0000b',
   'É',
   'é',
+  'e\u0301',
+  'aB3',
+  'Ab3',
+  'aB3 ',
 ];
 
-export function everyCase(type, using) {
-  let count = 0;
-  let [store, hand, region, url] = [];
-  beforeEach(() => {
-    ({
-      store,
-      server: { url },
-    } = using());
-    hand = BY_HAND[type](url);
-    region = {
-      collection: type === 'valkey' ? undefined : `case${++count}`,
-      prefix: `case${++count}:`,
-      members: false,
-    };
-  });
-  const at = (key) => ({ collection: region.collection, key: region.prefix + key });
-  const put = (key, ticket, name) => ({ place: at(key), ticket: TICKET + ticket, document: { name: { S: name } } });
-  const remove = (key, ticket) => ({ place: at(key), ticket: TICKET + ticket });
-  const listed = async (part = region) => {
-    const keys = [];
-    for await (const page of store.list(part)) keys.push(...page.map(({ key }) => key));
-    return [...new Set(keys)].sort();
-  };
-  /** As the engine does: a store may be busy, or two transactions may meet. */
-  const persistently = async (writes) => {
-    await expect
-      .poll(() => store.write(writes), { timeout: 120_000 })
-      .toSatisfy((results) => results.every((result) => typeof result === 'boolean'));
-  };
-  const expectAsStored = async (writes) => {
-    const held = await store.read(writes.map(({ place }) => place));
-    const differ = writes.filter(
-      ({ place, document }, i) => !held[i] || !sameItem(held[i].document, store.asStored(place, document)),
-    );
-    expect(differ).toEqual([]);
-  };
+const DELETED = Symbol('lost to a delete');
+
+export function writeCases(the) {
+  const { at, put, remove, write, listed, persistently, expectAsStored } = the;
+  /** A conflict is a success only if the winner is proved to be a mirror. */
+  const lostToDelete = () => (the.hand.anonymousDeletes ? 'conflict' : false);
 
   test.each([
     [
@@ -151,8 +68,8 @@ export function everyCase(type, using) {
       [true, false],
       'b',
     ],
-    ['a write that lands after a later delete', [[1, 'a'], [3], [2, 'b']], [true, true, false], undefined],
-    ['a write that lands after a later delete of nothing', [[2], [1, 'a']], [true, false], undefined],
+    ['a write that lands after a later delete', [[1, 'a'], [3], [2, 'b']], [true, true, DELETED], undefined],
+    ['a write that lands after a later delete of nothing', [[2], [1, 'a']], [true, DELETED], undefined],
     ['a delete that lands after a later write', [[2, 'b'], [1]], [true, false], 'b'],
     ['a write after a delete', [[1, 'a'], [2], [3, 'c']], [true, true, true], 'c'],
     [
@@ -168,17 +85,17 @@ export function everyCase(type, using) {
   ])('%s', async (_, steps, results, name) => {
     const seen = [];
     for (const [ticket, text] of steps)
-      seen.push(...(await store.write([text ? put('k', ticket, text) : remove('k', ticket)])));
-    expect(seen).toEqual(results);
-    expect(await hand.get(at('k'))).toEqual(name && { name });
-    expect(await hand.all(region)).toEqual(name ? [at('k').key] : []);
+      seen.push(...(await write(text ? put('k', ticket, text) : remove('k', ticket))));
+    expect(seen).toEqual(results.map((result) => (result === DELETED ? lostToDelete() : result)));
+    expect(await the.hand.get(at('k'))).toEqual(name && { name });
+    expect(await the.hand.all(the.region)).toEqual(name ? [at('k').key] : []);
   });
 
   test('a re-key, and the write that it overtook', async () => {
-    await store.write([put('old', 1, 'a')]);
-    expect(await store.write([remove('old', 3), put('new', 3, 'c')])).toEqual([true, true]);
-    expect(await store.write([put('old', 2, 'b'), put('other', 2, 'b')])).toEqual([false, true]);
-    expect(await hand.all(region)).toEqual([at('new').key, at('other').key]);
+    await the.store.write([put('old', 1, 'a')]);
+    expect(await the.store.write([remove('old', 3), put('new', 3, 'c')])).toEqual([true, true]);
+    expect(await write(put('old', 2, 'b'), put('other', 2, 'b'))).toEqual([lostToDelete(), true]);
+    expect(await the.hand.all(the.region)).toEqual([at('new').key, at('other').key]);
   });
 
   test('writers that race end with the highest ticket', async () => {
@@ -186,15 +103,19 @@ export function everyCase(type, using) {
     // The highest deletes the odd keys.
     const batch = (ticket) =>
       keys.map((key) => ((key + ticket) % 2 ? remove(key, ticket) : put(key, ticket, `v${ticket}`)));
-    await Promise.all([5, 8, 1, 7, 2, 6, 3, 4].map((ticket) => persistently(batch(ticket))));
-    const held = await store.read(keys.map(at));
+    await Promise.all(
+      [5, 8, 1, 7, 2, 6, 3, 4].map((ticket) =>
+        persistently(batch(ticket), ticket === 8 ? [true] : [true, false, lostToDelete()]),
+      ),
+    );
+    const held = await the.store.read(keys.map(at));
     expect(held.map((each) => each?.document.name.S)).toEqual(keys.map((key) => (key % 2 ? undefined : 'v8')));
   });
 
   test('a write replaces the whole document', async () => {
-    await store.write([{ ...put('k', 1), document: { name: { S: 'a' }, bio: { S: 'b' } } }]);
-    await store.write([put('k', 2, 'a')]);
-    expect(await hand.get(at('k'))).toEqual({ name: 'a' });
+    await the.store.write([{ ...put('k', 1), document: { name: { S: 'a' }, bio: { S: 'b' } } }]);
+    await the.store.write([put('k', 2, 'a')]);
+    expect(await the.hand.get(at('k'))).toEqual({ name: 'a' });
   });
 
   test('documents that the store refuses leave their neighbours written, and are not quoted', async () => {
@@ -202,9 +123,8 @@ export function everyCase(type, using) {
       ...put(key, 1),
       document: { count: key % 2 ? { S: 'secret' } : { N: '1' } },
     }));
-    await hand.obstruct(at(1));
-    if (type === 'valkey') await hand.obstruct(at(3));
-    const results = await store.write(writes);
+    await the.hand.obstruct(at(1), at(3));
+    const results = await the.store.write(writes);
     expect(results.map((result) => result.reason ?? result)).toEqual([
       true,
       'store-refused',
@@ -213,33 +133,31 @@ export function everyCase(type, using) {
       true,
     ]);
     expect(results[1].message).not.toContain('secret');
-    expect((await store.read(range(5).map(at))).map(Boolean)).toEqual([true, false, true, false, true]);
+    expect((await the.store.read(range(5).map(at))).map(Boolean)).toEqual([true, false, true, false, true]);
   });
 
   test('every type of DynamoDB', async () => {
-    const write = { ...put('k', 1), document: EVERY_TYPE };
-    // Left to itself, OpenSearch would map any whole number as one of 64 bits.
-    if (type === 'opensearch') await hand.map(region, { long: { type: 'keyword' } });
-    expect(await store.write([write])).toEqual([true]);
-    expect(await hand.get(at('k'))).toEqual(ARRIVES[type]);
-    await expectAsStored([write]);
-    const [{ document }] = await store.read([at('k')]);
+    const typed = { ...put('k', 1), document: EVERY_TYPE };
+    expect(await the.store.write([typed])).toEqual([true]);
+    expect(await the.hand.get(at('k'))).toEqual(ARRIVES[the.type]);
+    await expectAsStored([typed]);
+    const [{ document }] = await the.store.read([at('k')]);
     const nearly = {
       ...EVERY_TYPE,
       long: { N: DIGITS.replace('012345678901234567890123', '012345678901234567890120') },
     };
-    expect(sameItem(document, store.asStored(at('k'), nearly))).toBe(false);
+    expect(sameItem(document, the.store.asStored(at('k'), nearly))).toBe(false);
   });
 
   test("keys and values that look like a store's syntax", async () => {
     const writes = SYNTAX.map((text) => put(text, 1, text));
-    expect(await store.write(writes)).toEqual(SYNTAX.map(() => true));
-    for (const text of SYNTAX) expect(await hand.get(at(text))).toEqual({ name: text });
+    expect(await the.store.write(writes)).toEqual(SYNTAX.map(() => true));
+    for (const text of SYNTAX) expect(await the.hand.get(at(text))).toEqual({ name: text });
     expect(await listed()).toEqual(SYNTAX.map((text) => at(text).key).sort());
     for (const text of ['*', '?[a-z]\\', '.*'])
-      expect(await listed({ ...region, prefix: at(text).key })).toEqual([at(text).key]);
-    await store.write([remove('*', 2), remove('{"$ne":null}', 2)]);
-    expect(await hand.all(region)).toHaveLength(SYNTAX.length - 2);
+      expect(await listed({ ...the.region, prefix: at(text).key })).toEqual([at(text).key]);
+    await the.store.write([remove('*', 2), remove('{"$ne":null}', 2)]);
+    expect(await the.hand.all(the.region)).toHaveLength(SYNTAX.length - 2);
   });
 
   test("names in a map that look like a store's syntax", async () => {
@@ -254,7 +172,7 @@ export function everyCase(type, using) {
       ...put(i, 1),
       document: { [`map${i}`]: { M: Object.fromEntries(Object.entries(map).map(([name, S]) => [name, { S }])) } },
     }));
-    expect(await store.write(writes)).toEqual(maps.map(() => true));
+    expect(await the.store.write(writes)).toEqual(maps.map(() => true));
     await expectAsStored(writes);
   });
 
@@ -266,51 +184,60 @@ export function everyCase(type, using) {
 
   test('lists its own region, page by page, and tells what a mirror wrote from what it did not', async () => {
     expect(await listed()).toEqual([]);
-    expect(await store.read([at(0)])).toEqual([undefined]);
+    expect(await the.store.read([at(0)])).toEqual([undefined]);
     await persistently(range(1100).map((key) => put(key, 1, 'a')));
-    await store.write([remove(0, 2)]);
-    await hand.put(at('by hand'), { name: 'b' });
-    await hand.put(at(1), { name: 'edited' });
-    await hand.put({ ...at(''), key: 'elsewhere' }, { name: 'b' });
+    await the.store.write([remove(0, 2)]);
+    await the.hand.put(at('by hand'), { name: 'b' });
+    await the.hand.edit(at(1), { name: 'edited' });
+    await the.hand.put({ ...at(''), key: 'elsewhere' }, { name: 'b' });
     expect(await listed()).toEqual([...range(1, 1100), 'by hand'].map((key) => at(key).key).sort());
-    expect(await store.read([0, 1, 'by hand'].map(at))).toEqual([
+    expect(await the.store.read([0, 1, 'by hand'].map(at))).toMatchObject([
       undefined,
       { document: { name: { S: 'edited' } }, ticketed: true },
       { document: { name: { S: 'b' } }, ticketed: false },
     ]);
   });
 
+  test('makes a collection again that was dropped while it ran', async () => {
+    await write(put('k', 1, 'a'));
+    await the.hand.drop(the.region);
+    expect(await write(put('k', 2, 'b'), remove('gone', 2))).toEqual([true, true]);
+    await the.store.close();
+    expect(await write(put('k', 3, 'c'), put('gone', 1, 'old'))).toEqual([true, lostToDelete()]);
+    expect(await the.hand.get(at('k'))).toEqual({ name: 'c' });
+  });
+
+  test('speaks TLS, and only to a server whose certificate names it', async () => {
+    const { tlsUrl } = the.server;
+    expect(await the.writeAt(tlsUrl.replace('localhost', '127.0.0.1'))).toMatchObject({ reason: 'unavailable' });
+    expect(await the.hand.get(at('k'))).toBeUndefined();
+    expect(await the.writeAt(tlsUrl)).toEqual([true]);
+    expect(await the.hand.get(at('k'))).toEqual({ name: 'a' });
+  });
+
   test('a failure names neither the address nor the password', async () => {
     const port = await freePort();
-    const addresses = [
-      `${url.split(':')[0]}://ann:hunter2@127.0.0.1:${port}/${type === 'mongodb' ? 'app' : ''}`,
-      'ann:hunter2@127.0.0.1',
-    ];
-    const failures = [];
-    for (const address of addresses) {
-      const away = await openStore(type, async () => ({ url: address }));
-      failures.push(await away.write([put('k', 1, 'a')]).catch((error) => error));
-    }
+    const nowhere = Object.assign(new URL(the.server.url), { username: 'ann', password: 'hunter2', port });
+    const failures = [await the.writeAt(nowhere.href), await the.writeAt('ann:hunter2@127.0.0.1')];
     expect(failures.map(({ reason }) => reason)).toEqual(['unavailable', 'store-unfit']);
     expect(inspect(failures)).not.toMatch(new RegExp(`hunter2|127\\.0|${port}`));
   });
 
   test('a restart of the store in the middle of a batch', async () => {
-    const { server } = using();
-    await store.write([put('kept', 5, 'new'), put('gone', 1, 'old')]);
-    await store.write([remove('gone', 5)]);
+    const { server } = the;
+    await the.store.write([put('kept', 5, 'new'), put('gone', 1, 'old')]);
+    await the.store.write([remove('gone', 5)]);
     const batches = range(10).map((i) => range(100).map((key) => put(`${i}-${key}`, 6, 'a')));
     const writing = (async () => {
-      for (;;) for (const batch of batches) await store.write(batch);
+      for (;;) for (const batch of batches) await the.store.write(batch);
     })().catch((error) => error);
-    await expect.poll(() => hand.get(at('0-0')), { timeout: 60_000 }).toBeDefined();
+    await expect.poll(() => the.hand.get(at('0-0')), { timeout: 60_000 }).toBeDefined();
     await server.crash();
     expect(await writing).toMatchObject({ name: 'RequestError', passing: true });
     await server.start();
     for (const batch of batches) await persistently(batch);
     await expectAsStored(batches.flat());
-    expect(await store.write([put('kept', 4, 'old')])).toEqual([false]);
-    // OpenSearch has a delete's ticket after a restart only if it had not yet flushed the delete.
-    if (type !== 'opensearch') expect(await store.write([put('gone', 4, 'old')])).toEqual([false]);
+    expect(await the.store.write([put('kept', 4, 'old')])).toEqual([false]);
+    if (!the.hand.anonymousDeletes) expect(await the.store.write([put('gone', 4, 'old')])).toEqual([false]);
   });
 }

@@ -10,9 +10,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Valkey } from 'iovalkey';
 import { MongoClient } from 'mongodb';
 import { findTool, install, prefixOf } from '../../scripts/deploy/find-tool.js';
+import { tlsRelay } from './tls-relay.js';
 
 export interface Server {
   readonly url: string;
+  /** The same server over TLS, under the name `localhost`. It works only where the run has made a certificate. */
+  readonly tlsUrl: string;
   /** Kills it, as a power cut would. */
   crash(): Promise<void>;
   /** Starts it again, on the same port and the same files. */
@@ -22,6 +25,7 @@ export interface Server {
 
 const HOST = '127.0.0.1';
 export const PASSWORD = 'hunter2-p@ss';
+const CERTIFICATE = process.env.FANOUT_TEST_CERTIFICATE;
 const START_SECONDS = 400;
 const NOBODY = 65_534;
 
@@ -40,7 +44,7 @@ export async function freePort(): Promise<number> {
 
 /** `launch` gives its processes, and `ready` throws until they serve. */
 async function serve(
-  url: string,
+  urls: Pick<Server, 'url' | 'tlsUrl'>,
   launch: (folder: string) => ChildProcess[],
   ready: () => Promise<unknown>,
 ): Promise<Server> {
@@ -48,7 +52,7 @@ async function serve(
   let processes: ChildProcess[] = [];
   const running = (child: ChildProcess): boolean => child.exitCode === null && child.signalCode === null;
   const server: Server = {
-    url,
+    ...urls,
     async start() {
       processes = launch(folder);
       let said = '';
@@ -81,15 +85,32 @@ async function serve(
 
 export async function startValkey(product: 'valkey' | 'redis' = 'valkey', shards = 0): Promise<Server> {
   const command = tool(`${product}-server`, `${product}-server`, ['--version', new RegExp(`^${product} server`, 'i')]);
-  const nodes: { port: number; bus: number }[] = [];
-  do nodes.push({ port: await freePort(), bus: await freePort() });
+  const nodes: { port: number; bus: number; tls: number }[] = [];
+  do nodes.push({ port: await freePort(), bus: await freePort(), tls: await freePort() });
   while (nodes.length < shards);
   const launch = (folder: string): ChildProcess[] =>
-    nodes.map(({ port, bus }) => {
+    nodes.map(({ port, bus, tls }) => {
       const dir = join(folder, String(port));
       mkdirSync(dir, { recursive: true });
       const cluster = shards ? { 'cluster-enabled': 'yes', 'cluster-port': bus } : {};
-      const settings = { bind: HOST, port, dir, save: '', appendonly: 'yes', requirepass: PASSWORD, ...cluster };
+      const secure = CERTIFICATE && {
+        'tls-port': tls,
+        'tls-cert-file': CERTIFICATE,
+        'tls-key-file': CERTIFICATE,
+        'tls-auth-clients': 'no',
+        'cluster-announce-hostname': 'localhost',
+        'cluster-preferred-endpoint-type': 'hostname',
+      };
+      const settings = {
+        bind: HOST,
+        port,
+        dir,
+        save: '',
+        appendonly: 'yes',
+        requirepass: PASSWORD,
+        ...cluster,
+        ...secure,
+      };
       return spawn(
         command,
         Object.entries(settings).flatMap(([name, value]) => [`--${name}`, String(value)]),
@@ -123,7 +144,12 @@ export async function startValkey(product: 'valkey' | 'redis' = 'valkey', shards
       () => client.disconnect(),
     );
   };
-  return serve(`${product}://:${encodeURIComponent(PASSWORD)}@${HOST}:${nodes[0]?.port}`, launch, async () => {
+  const login = `://:${encodeURIComponent(PASSWORD)}@`;
+  const urls = {
+    url: `${product}${login}${HOST}:${nodes[0]?.port}`,
+    tlsUrl: `${product}s${login}localhost:${nodes[0]?.tls}`,
+  };
+  return serve(urls, launch, async () => {
     const results = await Promise.allSettled(nodes.map(ready));
     const failures = results.filter((result) => result.status === 'rejected');
     // Only once each has its slots: a node that has heard of another's would take none.
@@ -144,16 +170,27 @@ export async function startMongodb({ replicaSet = true } = {}): Promise<Server> 
     String(port),
     '--nounixsocket',
     ...(replicaSet ? ['--replSet', 'rs'] : []),
+    ...(CERTIFICATE
+      ? [
+          '--tlsMode',
+          'allowTLS',
+          '--tlsCertificateKeyFile',
+          CERTIFICATE,
+          '--tlsCAFile',
+          CERTIFICATE,
+          '--tlsAllowConnectionsWithoutCertificates',
+        ]
+      : []),
   ];
   return serve(
-    url,
+    { url, tlsUrl: `mongodb://localhost:${port}/app?tls=true` },
     (folder) => [spawn(command, [...flags, '--dbpath', folder])],
     async () => {
       const client = new MongoClient(url, { directConnection: true, serverSelectionTimeoutMS: 1000 });
       try {
         const admin = client.db('admin');
         if ((await admin.command({ hello: 1 })).isWritablePrimary) return;
-        await admin.command({ replSetInitiate: { _id: 'rs', members: [{ _id: 0, host: `${HOST}:${port}` }] } });
+        await admin.command({ replSetInitiate: { _id: 'rs', members: [{ _id: 0, host: `localhost:${port}` }] } });
         throw new Error('It is not yet the primary.');
       } finally {
         await client.close();
@@ -192,7 +229,9 @@ export async function startOpensearch(): Promise<Server> {
     const flags = Object.entries(settings).map(([name, value]) => `-E${name}=${value}`);
     return [spawn(join(folder, 'opensearch/bin/opensearch'), flags, { ...user, env, cwd: folder })];
   };
-  return serve(url, launch, async () => {
+  // This build has no security plugin, which is what would speak TLS.
+  const relay = CERTIFICATE ? await tlsRelay(CERTIFICATE, port) : undefined;
+  return serve({ url, tlsUrl: `https://localhost:${relay?.port}` }, launch, async () => {
     const reply = await fetch(`${url}/_cluster/health?wait_for_status=yellow&wait_for_no_initializing_shards=true`);
     if (!reply.ok) throw new Error(await reply.text());
   });

@@ -7,6 +7,7 @@ export default defineConfig({
   test: {
     ...base.test,
     include: ['test/stores/*.stores.ts'],
+    globalSetup: [base.test?.globalSetup as string, 'test/stores/trust-certificate.ts'],
     maxWorkers: 1,
     testTimeout: 600_000,
     hookTimeout: 1_200_000,

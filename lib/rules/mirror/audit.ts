@@ -9,10 +9,12 @@ import type { Table } from '../../map/fanout-map.js';
 import { matchEntity, matchLive } from '../../map/match-key.js';
 import type { Planned, Scope, Standing, Unscanned } from '../audit.js';
 import { keyTexts, type Remark } from '../oddities.js';
+import { cleanUp } from './cleanup.js';
 import type { MirrorRule } from './compile.js';
+import { inspect, type MirrorPlan } from './inspect.js';
 import { isNested, placeId, regionOf, sourceOf } from './places.js';
 import type { MirrorTarget } from './plan.js';
-import { inspect, type MirrorPlan, targetOf } from './tasks.js';
+import { targetOf } from './tasks.js';
 
 export async function remarksOn(
   _scope: Scope,
@@ -23,10 +25,10 @@ export async function remarksOn(
   return planned.map(({ plan }) => remarkOn(rule, plan as MirrorPlan));
 }
 
-function remarkOn(rule: MirrorRule, { observation, stale, stored, wanted }: MirrorPlan): Partial<Standing> {
+function remarkOn(rule: MirrorRule, { observation, stale, stored, wanted, foreign }: MirrorPlan): Partial<Standing> {
   const { place } = observation.target as MirrorTarget;
-  const right = stored ? 'right' : 'absent';
-  const wrong = !stored ? 'missing' : stale[0]?.length || wanted.problem ? 'stale' : 'stray';
+  const right = stored && (wanted.document || !foreign) ? 'right' : 'absent';
+  const wrong = !stored ? 'missing' : wanted.document || wanted.problem ? 'stale' : 'stray';
   return { document: place && { store: rule.destination.name, ...place, state: stale.length > 0 ? wrong : right } };
 }
 
@@ -39,6 +41,8 @@ export const unscanned: Unscanned<MirrorRule> = {
       });
     }
   },
+
+  cleanUp,
 
   targetOfAbsent: (rule: MirrorRule, key: Key) => targetOf(rule, key),
 
@@ -59,7 +63,9 @@ export const unscanned: Unscanned<MirrorRule> = {
       const standing = { rule, pass, table: pass.table, target, ...verdict };
       if (!stored || stored.ticketed) return [standing];
       // No mirror wrote it, so only its owner can say that it should go.
-      return target.place && isNested(rule, target.place) ? [] : [{ ...standing, stale: [], orphan: 'pending' }];
+      if (target.place && isNested(rule, target.place)) return [];
+      const document = standing.document && { ...standing.document, state: 'stray' as const };
+      return [{ ...standing, document, stale: [], removes: true, orphan: 'pending' }];
     });
   },
 };

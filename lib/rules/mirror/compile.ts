@@ -11,7 +11,7 @@ import {
   resolve,
   type Scope,
 } from '../../map/compile/compile-value.js';
-import { named, type Options, type Place, tests, text } from '../../map/compile/place.js';
+import { named, type Options, oneOf, type Place, tests, text } from '../../map/compile/place.js';
 import { ruleFingerprint } from '../../map/compile/rule-fingerprint.js';
 import { changeable, compileFields, pathsRead, selectionPaths } from '../../map/compile/rule-parts.js';
 import type { Named, PredicateConfig, RuleConfig, StoreType, ValueConfig } from '../../map/config.js';
@@ -37,10 +37,14 @@ export interface MirrorConfig<EntityName extends string = string> extends RuleCo
   readonly score?: ValueConfig;
   /** Only sources that meet this have a document. */
   readonly where?: PredicateConfig;
+  /** For a document that no mirror wrote, under a source's key. @default 'refuse' */
+  readonly existing?: 'refuse' | 'adopt';
 }
 
 export interface MirrorRule extends SendingRule, Placing {
   readonly storeType: StoreType;
+  /** It replaces or deletes a foreign document under a source's key, once the undo journal has it. */
+  readonly adopts: boolean;
   /** A member of a sorted set has one, `score`. */
   readonly fields: readonly Field[];
   /** Those of its guarded paths that a place is made from. */
@@ -55,6 +59,7 @@ export const MIRROR = {
   member: anyText('a template'),
   score: anyValue,
   where: tests,
+  existing: oneOf('refuse', 'adopt'),
 };
 
 /** What each type of store takes as the name of a collection, and of a document's top-level field. */
@@ -62,7 +67,7 @@ const NAMES = {
   valkey: { collection: undefined, reserved: undefined },
   opensearch: {
     collection: { legal: /^[a-z0-9][a-z0-9._-]{0,199}$/, advice: 'Use lower-case letters, digits, ".", "_" and "-".' },
-    reserved: /^_(id|index|source|routing|version|seq_no|primary_term|field_names|ignored|nested_path)$/,
+    reserved: /^_(id|index|source|routing|version|seq_no|primary_term|field_names|ignored|nested_path|fanout)$/,
   },
   mongodb: {
     collection: { legal: /^(?!system\.)[A-Za-z0-9][\w.-]{0,119}$/, advice: 'Use letters, digits, ".", "_" and "-".' },
@@ -101,13 +106,14 @@ export function compileMirror(
     member,
     fields,
     storeType,
+    adopts: options.existing === 'adopt',
     collection: options.collection,
     destination: { section: 'stores', name: options.store, collection: options.collection },
     reads: [{ role: 'source', entity: from, paths: watched }],
     outputs: [],
     placedBy: guardValues(ref.values(), { subject: from }),
     guarded: [...guardSelection(selection), ...guardFields(fields, { subject: from })],
-    fingerprint: ruleFingerprint({ ...input, storeType }, [from]),
+    fingerprint: ruleFingerprint({ ...input, storeType }, [from], { existing: 'refuse' }),
   };
 }
 

@@ -3,10 +3,12 @@
 import { intersectionBy, uniq } from 'es-toolkit';
 import type { Cause } from '../../engine/cause.js';
 import type { Plan } from '../../engine/plan.js';
-import type { Place, RemoteStore } from '../../engine/remote-store.js';
+import type { Held, Place, RemoteStore } from '../../engine/remote-store.js';
 import { isChosen } from '../../engine/send.js';
 import type { Target } from '../../engine/task.js';
-import { type Item, sameValue } from '../../map/attribute-value.js';
+import type { Loss } from '../../engine/undo/loss.js';
+import { type Item, sameItem, sameValue } from '../../map/attribute-value.js';
+import { fingerprint } from '../../map/fingerprint.js';
 import type { GuardedPath } from '../../map/guard.js';
 import { matchEntity } from '../../map/match-key.js';
 import { itemFrom, readPath } from '../../map/path.js';
@@ -55,11 +57,13 @@ export function compare(
   store: Pick<RemoteStore, 'asStored'>,
   place: Place,
   { document, suspects }: Wanted,
-  stored: Item | undefined,
+  found: Held | undefined,
   doubts: readonly GuardedPath[],
 ): Difference {
   const expected = document && store.asStored(place, document);
-  if (!stored) return { stale: expected ? [[]] : [] };
+  if (!found) return { stale: expected ? [[]] : [] };
+  if (expected && found.sent && found.sent === fingerprint(expected)) return { stale: [] };
+  const stored = found.document;
   const taken = rule.fields.filter(({ path }) => {
     const value = readPath(stored, path);
     return value && !(expected && sameValue(value, readPath(expected, path)));
@@ -73,4 +77,9 @@ export function compare(
   const names = uniq([...Object.keys(expected), ...Object.keys(stored)]).map((name) => [name]);
   const stale = names.filter((path) => !sameValue(readPath(expected, path), readPath(stored, path)));
   return { stale, held, removes: stale.some((path) => !readPath(expected, path)) };
+}
+
+/** What it means to put `expected` in the place of a foreign document. One that is just the same holds no rule back. */
+export function lossIn(expected: Item | undefined, { document }: Held): Loss {
+  return { kind: expected ? 'replaced' : 'deleted', paths: [[]], counts: !(expected && sameItem(expected, document)) };
 }

@@ -8,13 +8,14 @@
 import { chunk, compact, isEqual, uniqBy } from 'es-toolkit';
 import { z } from 'zod';
 import { onlyObserve } from '../../engine/apply-plan.js';
+import { RequestError } from '../../engine/cause.js';
 import { type Change, lacksImage } from '../../engine/change.js';
 import { type Context, outOfTime } from '../../engine/engine.js';
 import { doubtsOf, hold } from '../../engine/hold.js';
 import type { TaskKind } from '../../engine/kind.js';
-import type { Observation, Plan } from '../../engine/plan.js';
+import type { Observation } from '../../engine/plan.js';
 import { readSources } from '../../engine/reconcile.js';
-import type { Held, RemoteStore, Written } from '../../engine/remote-store.js';
+import { UniqueViolation } from '../../engine/remote-store.js';
 import { retry, sideBySide } from '../../engine/retry.js';
 import { drawTicket, IN_A_WORKER, transitionsOf } from '../../engine/send.js';
 import { isPaused } from '../../engine/state/pause.js';
@@ -24,8 +25,10 @@ import type { Table } from '../../map/fanout-map.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
 import type { MirrorRule } from './compile.js';
-import { isPlaceOf, placeId, placeOf } from './places.js';
-import { compare, type MirrorTarget, type Wanted, wantedAt } from './plan.js';
+import { inspect } from './inspect.js';
+import { isPlaceOf, placeId, placeOf, sourceOf } from './places.js';
+import { type MirrorTarget, wantedAt } from './plan.js';
+import { type Due, type Result, type Writing, writePlaces } from './write.js';
 
 type Task = ItemTask<MirrorTarget>;
 
@@ -78,97 +81,89 @@ async function run(context: Context, rule: MirrorRule, task: Task, outcome: Outc
 
   // Before the reads: a ticket drawn after one could put an old read above a newer.
   const ticket = rule.mode === 'write' ? await drawTicket(context) : 0;
+  const writing = { context, rule, store, ticket, outcome, orphans: task.orphans === true };
   await sideBySide(chunk(own, context.tuning.batch), BATCHES_IN_FLIGHT, async (batch) => {
     if (outOfTime(context)) return;
     if (await isPaused(context, rule.name)) return outcome.interrupt('paused');
     // Each try reads afresh: a store that was away may have restarted, and OpenSearch then forgets its deletes.
     await retry(context, Math.min(context.deadline, context.clock.now() + RETRY_MILLISECONDS), () =>
-      writeBatch({ context, rule, store, ticket, outcome }, batch),
+      rule.mode === 'observe' ? observeBatch(writing, batch) : writeBatch(writing, batch),
     );
   });
 }
 
-interface Writing {
-  readonly context: Context;
-  readonly rule: MirrorRule;
-  readonly store: RemoteStore;
-  readonly ticket: number;
-  readonly outcome: Outcome<MirrorTarget>;
-}
-
-async function writeBatch(writing: Writing, targets: readonly MirrorTarget[]): Promise<void> {
-  const { context, rule, store, ticket, outcome } = writing;
+async function observe(
+  { context, rule }: Writing,
+  targets: readonly MirrorTarget[],
+): Promise<Observation<MirrorTarget>[]> {
   const sources = await readSources(context, rule, rule.from, keysOfTargets(targets));
-  const observations = targets.map((target) => ({ target, item: sources(target.key), basis: 'read' as const }));
-  if (rule.mode === 'observe') return observeAll(writing, await inspect(context, rule, observations));
-
-  // Only the guard needs to know what is there. Even a place that is right is written, to raise its ticket.
-  const plans = (await doubtsOf(context, rule)).length > 0 ? await inspect(context, rule, observations) : [];
-  const doubts = plans.flatMap(({ held = [] }) => held);
-  const withholding = doubts.length > 0 && (await hold(context, rule, doubts));
-  const due = observations.flatMap(({ target, item }, i) => {
-    const { document, problem } = wantedAt(rule, target.place, item);
-    if (problem) outcome.fail(target, problem);
-    else if (!target.place || (withholding && plans[i]?.held?.length)) outcome.finish(target);
-    // Some of the doubts have just been cleared.
-    else if (plans[i]?.held?.length) outcome.defer(target, 'conflict');
-    else return { target, write: { place: target.place, ticket, document } };
-    return [];
-  });
-  const results = await store.write(due.map(({ write }) => write)).catch((error: unknown) => {
-    context.telemetry.record('StoreFailures', 1, rule.name);
-    throw error;
-  });
-  for (const [i, { target }] of due.entries()) report(writing, target, results[i] as Written);
-  context.telemetry.record('Written', results.filter((result) => result === true).length, rule.name);
+  return targets.map((target) => ({ target, item: sources(target.key), basis: 'read' }));
 }
 
-function report({ context, rule, outcome }: Writing, target: MirrorTarget, result: Written): void {
-  if (result === true) {
-    outcome.written++;
-    context.trace?.({ rule: rule.name, action: 'mirror', key: target.key });
-  }
-  if (typeof result === 'boolean') outcome.finish(target);
-  else if (result.permanent) outcome.fail(target, result.reason);
-  else outcome.defer(target, result.reason);
-  if (typeof result !== 'boolean' && !result.passing)
-    context.telemetry.log('warn', result.message, { rule: rule.name, key: target.key });
-}
-
-function observeAll({ context, rule, outcome }: Writing, plans: readonly Plan[]): void {
-  for (const plan of plans) {
+async function observeBatch(writing: Writing, targets: readonly MirrorTarget[]): Promise<void> {
+  const { context, rule, outcome } = writing;
+  for (const plan of await inspect(context, rule, await observe(writing, targets))) {
     outcome.finish(plan.observation.target);
     if (plan.stale.length > 0) onlyObserve(context, rule, plan);
   }
 }
 
-export interface MirrorPlan extends Plan {
-  readonly wanted: Wanted;
-  readonly stored: Held | undefined;
+/**
+ * Where two sources exchange a unique value, neither document can be written before the other, and their changes may be
+ * in different jobs. So a document that is refused for its rivals is written again together with them, and with theirs.
+ */
+async function writeBatch(writing: Writing, targets: readonly MirrorTarget[]): Promise<void> {
+  const { context, rule } = writing;
+  const own = new Set(targets);
+  const tried = new Set(targets.map(targetId));
+  for (let batch = targets; batch.length > 0 && !outOfTime(context); ) {
+    const results = await attempt(writing, batch);
+    context.telemetry.record('Written', batch.filter((target) => results.get(target) === true).length, rule.name);
+    const clashing = batch.filter((target) => results.get(target) instanceof UniqueViolation);
+    const rivals = clashing
+      .flatMap((target) => (results.get(target) as UniqueViolation).rivals)
+      .flatMap((place): MirrorTarget[] => {
+        const key = sourceOf(rule, place);
+        return key && !tried.has(placeId(place)) ? [{ key, place }] : [];
+      });
+    batch = rivals.length > 0 ? [...clashing, ...uniqBy(rivals, targetId)] : [];
+    for (const target of batch) tried.add(targetId(target));
+    for (const [target, result] of results)
+      if (own.has(target) && !batch.includes(target)) report(writing, target, result);
+  }
 }
 
-/** Compares places with their sources, which are the observations. A store that is out of reach counts as empty. */
-export async function inspect(
-  context: Context,
-  rule: MirrorRule,
-  observations: readonly Observation<MirrorTarget>[],
-): Promise<MirrorPlan[]> {
-  const store = context.stores.get(rule.destination.name);
-  const places = observations.flatMap(({ target }) => target.place ?? []);
-  const found = store && places.length > 0 ? await store.read(places) : [];
-  const doubts = await doubtsOf(context, rule);
-  return observations.map((observation) => {
-    const { target, item } = observation;
-    const wanted = wantedAt(rule, target.place, item);
-    const stored = target.place && found.shift();
-    const plan = {
-      observation,
-      wanted,
-      stored,
-      sources: [{ key: target.key, state: item ? 'present' : 'deleted' } as const],
-    };
-    if (wanted.problem) return { ...plan, stale: [[]], problem: wanted.problem };
-    if (!target.place || !store) return { ...plan, stale: wanted.document ? [[]] : [] };
-    return { ...plan, ...compare(rule, store, target.place, wanted, stored?.document, doubts) };
-  });
+async function attempt(writing: Writing, targets: readonly MirrorTarget[]): Promise<Map<MirrorTarget, Result>> {
+  const { context, rule, ticket } = writing;
+  const observations = await observe(writing, targets);
+  // Only the guard needs to know what is there. Even a place that is right is written, to raise its ticket.
+  const plans = (await doubtsOf(context, rule)).length > 0 ? await inspect(context, rule, observations) : [];
+  const doubts = plans.flatMap(({ held = [] }) => held);
+  const withholding = doubts.length > 0 && (await hold(context, rule, doubts));
+  const results = new Map<MirrorTarget, Result>();
+  const due: Due[] = [];
+  for (const [i, { target, item }] of observations.entries()) {
+    const { document, problem } = wantedAt(rule, target.place, item);
+    if (problem) results.set(target, { problem });
+    else if (!target.place || (withholding && plans[i]?.held?.length)) results.set(target, false);
+    else if (plans[i]?.held?.length)
+      results.set(target, new RequestError('conflict', 'A doubt has just been cleared.'));
+    else due.push({ target, write: { place: target.place, ticket, document } });
+  }
+  return new Map([...results, ...(await writePlaces(writing, due))]);
+}
+
+function report({ context, rule, outcome }: Writing, target: MirrorTarget, result: Result): void {
+  if (result === true) {
+    outcome.written++;
+    context.trace?.({ rule: rule.name, action: 'mirror', key: target.key });
+  }
+  if (typeof result === 'boolean') outcome.finish(target);
+  else if (result === 'awaits-trial' && context.role === 'command') outcome.defer(target, 'held');
+  else if (result === 'awaits-trial') outcome.park(target);
+  else if ('problem' in result) outcome.fail(target, result.problem);
+  else if (result.permanent) outcome.fail(target, result.reason);
+  else outcome.defer(target, result.reason);
+  if (result instanceof RequestError && !result.passing)
+    context.telemetry.log('warn', result.message, { rule: rule.name, key: target.key });
 }

@@ -1,5 +1,13 @@
 import { RequestError } from '../../../lib/engine/cause.js';
-import { FENCE_SECONDS, type FencedWrite, type Place, type RemoteStore } from '../../../lib/engine/remote-store.js';
+import {
+  changedMeanwhile,
+  FENCE_SECONDS,
+  type FencedWrite,
+  foreignDocument,
+  type Held,
+  type Place,
+  type RemoteStore,
+} from '../../../lib/engine/remote-store.js';
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { Cloud } from './cloud.js';
 import type { Environment } from './environment.js';
@@ -10,8 +18,10 @@ export interface Entry {
   readonly document?: Item | undefined;
   /** Missing for what the application put there. */
   readonly ticket?: number;
-  /** When a delete's ticket is forgotten. */
+  /** When the ticket is forgotten. Only one that never is proves the document to be a mirror's. */
   readonly until?: number;
+  /** It looks like the work of a release that left no proof. */
+  readonly presumed?: boolean;
 }
 
 export const idOfPlace = ({ collection, key, member }: Place): string => JSON.stringify([collection, key, member]);
@@ -55,13 +65,7 @@ export class MemoryStore {
             i < taken ? this.write(write, from) : new RequestError('throttled', 'It is busy.'),
           );
         }),
-      read: (places) =>
-        carry('readStore', () =>
-          places.map((place) => {
-            const { document, ticket } = this.entries.get(idOfPlace(place)) ?? {};
-            return document && { document, ticketed: ticket !== undefined };
-          }),
-        ),
+      read: (places) => carry('readStore', () => places.map((place) => this.read(place))),
       async *list({ collection, prefix }) {
         const all = await carry('readStore', documents);
         yield all
@@ -73,20 +77,30 @@ export class MemoryStore {
     };
   }
 
+  read(place: Place): Held | undefined {
+    const { document, ticket, until, presumed = false } = this.entries.get(idOfPlace(place)) ?? {};
+    const ticketed = ticket !== undefined && until === undefined;
+    return document && { document, ticketed, presumed, snapshot: { content: JSON.stringify(document), ticketed } };
+  }
+
   write(write: FencedWrite, by: Environment): boolean | RequestError {
-    const { place, ticket, document } = write;
+    const { place, ticket, restores, replaces } = write;
+    const document: Item | undefined = restores ? JSON.parse(restores.content) : write.document;
     const now = this.cloud.clock.now();
     const { ticket: highest = 0, until = Number.POSITIVE_INFINITY } = this.entries.get(idOfPlace(place)) ?? {};
     if (highest > ticket && now < until) {
       this.cloud.observer.happened?.('write fenced off', idOfPlace(place));
       return false;
     }
+    const held = this.read(place);
+    if (replaces && replaces.content !== held?.snapshot?.content) return changedMeanwhile();
+    if (!replaces && held && !held.ticketed) return foreignDocument();
     if (document && this.refuses(document)) return new RequestError('store-refused', 'The store refuses it.');
     this.entries.set(idOfPlace(place), {
       place,
       ticket,
       document,
-      ...(!document && { until: now + FENCE_SECONDS * 1000 }),
+      ...((!document || restores?.ticketed === false) && { until: now + FENCE_SECONDS * 1000 }),
     });
     this.written(write, by);
     return true;

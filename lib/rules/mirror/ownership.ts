@@ -1,0 +1,88 @@
+/** Whose a document is, and the saving of one that is about to be taken. */
+
+import { zip } from 'es-toolkit';
+import type { Context } from '../../engine/engine.js';
+import type { FencedWrite, Held, Place, RemoteStore, TakenDocument, Written } from '../../engine/remote-store.js';
+import { causeOf } from '../../engine/retry.js';
+import { releasedDefinition, rulesIn } from '../../engine/rollout/rollout-state.js';
+import { type RuleState, recentRuleState } from '../../engine/state/rule-state.js';
+import { type SavedDocument, saveLosses, saveOutcome } from '../../engine/undo/journal.js';
+import type { Key } from '../../map/attribute-value.js';
+import type { MapConfig } from '../../map/config.js';
+import { fingerprint } from '../../map/fingerprint.js';
+import type { MirrorRule } from './compile.js';
+import { sourceOf } from './places.js';
+
+export type OwnershipTest = (place: Place, held: Held) => boolean;
+
+/**
+ * Whether a document under a source's key is the mirror's own. An earlier release left no proof in OpenSearch, and took
+ * over all that was under its sources' keys. So where it ran this mirror, what looks like its work is the mirror's.
+ */
+export async function ownershipTest(
+  context: Context,
+  rule: MirrorRule,
+  found: readonly (Held | undefined)[],
+  state?: RuleState,
+): Promise<OwnershipTest> {
+  const released =
+    found.some((held) => held?.presumed) &&
+    (await releasedDefinition(context, rule, state ?? (await recentRuleState(context, rule.name))));
+  const writers = ((released ? rulesIn(context.map, released) : []) as MirrorRule[]).filter(
+    ({ mode, destination }) => mode === 'write' && destination?.name === rule.destination.name,
+  );
+  return (place, { ticketed, presumed }) =>
+    ticketed || (presumed === true && writers.some((writer) => sourceOf(writer, place)));
+}
+
+/** A write, and the document that it takes, if that is a loss. */
+export interface Taking {
+  readonly write: FencedWrite;
+  readonly lost?: { readonly source: Key; readonly held: Held } | undefined;
+}
+
+/** Saves what the writes take in the undo journal, and only then sends them. Each loss names its snapshot in `replaces`. */
+export async function writeSaving(
+  context: Context,
+  rule: MirrorRule,
+  store: RemoteStore,
+  takings: readonly Taking[],
+  definition?: MapConfig,
+): Promise<Written[]> {
+  const saved = takings.map(({ write: { place, document, replaces }, lost }): SavedDocument | undefined => {
+    if (!lost || !replaces) return undefined;
+    const next = document && store.asStored(place, document);
+    const taken: TakenDocument = {
+      place,
+      snapshot: replaces,
+      was: fingerprint(lost.held.document),
+      became: next && fingerprint(next),
+    };
+    return { store: rule.destination.name, key: lost.source, document: taken };
+  });
+  const receipts = await saveLosses(
+    context,
+    rule,
+    saved.filter((one) => one !== undefined),
+    { definition },
+  );
+  const results = await store.write(takings.map(({ write }) => write));
+  const resultOf = new Map<unknown, Written>(zip(saved, results));
+  const mayHaveLanded = (result: Written | undefined): boolean =>
+    typeof result === 'object' && result.reason === 'unavailable';
+  for (const receipt of receipts) {
+    const where = (test: (result: Written | undefined) => boolean): number[] =>
+      receipt.saved.flatMap((one, i) => (test(resultOf.get(one)) ? i : []));
+    const outcome = {
+      unsent: where((result) => result !== true && !mayHaveLanded(result)),
+      unsure: where(mayHaveLanded),
+    };
+    // Nothing is lost without it: the conditions of `undo` still hold.
+    await saveOutcome(context, rule, receipt, outcome).catch((error: unknown) =>
+      causeOf(context, error, { rule: rule.name }),
+    );
+  }
+  const lost = saved.filter((one, i) => one && results[i] === true).length;
+  if (lost > 0) context.telemetry.record('Losses', lost, rule.name);
+  return results;
+}
