@@ -30,6 +30,8 @@ export interface Place {
   readonly member?: string | undefined;
 }
 
+export const placeId = ({ collection, key, member }: Place): string => JSON.stringify([collection, key, member]);
+
 /** A document exactly as its store had it, with the types that DynamoDB lacks. The undo journal stores these. */
 export interface Snapshot {
   /** In a form that is the store's own. */

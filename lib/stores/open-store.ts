@@ -1,3 +1,4 @@
+import { findKey } from 'es-toolkit';
 import { RequestError } from '../engine/cause.js';
 import type { RemoteStore } from '../engine/remote-store.js';
 import type { StoreType } from '../map/config.js';
@@ -112,15 +113,19 @@ export function parseStoreUrls(map: FanoutMap, flags: readonly string[] = []): S
 /** The endpoint of one of Amazon's domains, with no password. It names its region. */
 const DOMAIN = /^https:\/\/[\w-]+\.(?:([\w-]+)\.es\.amazonaws\.com|aos\.([\w-]+)\.on\.aws)\/?$/;
 
-/** Makes no connection yet. With `credentials`, it signs its requests to a domain. */
+/**
+ * Makes no connection yet. With `credentials`, it signs its requests to a domain.
+ * @param anyName also opens a store that the map no longer has, whose type its URL shows.
+ */
 export async function openStores(
   map: FanoutMap,
   urls: StoreUrls = {},
   credentials?: Signing['credentials'],
+  anyName = false,
 ): Promise<Map<string, RemoteStore>> {
   const stores = new Map<string, RemoteStore>();
   for (const [name, url] of Object.entries(urls)) {
-    const type = map.stores.get(name);
+    const type = map.stores.get(name) ?? (anyName ? typeOf(url) : undefined);
     if (!type) throw storeError(`No mirror writes to a store ${quote(name)}. ${storesText(map)}`);
     const problem = urlProblem(type, url);
     if (problem) throw storeError(`${name}: ${problem}`);
@@ -129,6 +134,16 @@ export async function openStores(
     stores.set(name, await openStore(type, async () => ({ url, signing })));
   }
   return stores;
+}
+
+const typeOf = (url: string): StoreType | undefined =>
+  findKey(DRIVERS, ({ schemes }) => schemes.some((scheme) => url.startsWith(`${scheme}://`)));
+
+/** For a command that cannot do without the store. */
+export function requireStore(stores: ReadonlyMap<string, RemoteStore>, name: string): RemoteStore {
+  const store = stores.get(name);
+  if (store) return store;
+  throw storeError(`The documents are in the store ${quote(name)}. Pass --store ${name}=URL.`);
 }
 
 export async function closeStores(stores: ReadonlyMap<string, RemoteStore>): Promise<void> {

@@ -138,7 +138,7 @@ describe('a mirror', () => {
   });
 
   test('in observe mode counts what differs, and writes nothing', async () => {
-    const world = await inMemory(mapOf({ profile: { ...profile, mode: 'observe' } }));
+    const world = await inMemory(mapOf({ profile: { ...profile, mode: 'observe', existing: 'adopt' } }));
     world.cloud.store('cache').put({ key: 'user:1' }, marshall({ name: 'Ada' }));
     await world.after(world.put(ada, user(2, { name: 'Bo' })));
     expect([world.metric('WouldWrite'), Object.keys(contents(world))]).toEqual([1, ['user:1']]);

@@ -3,6 +3,7 @@
 import { pick } from 'es-toolkit';
 import { type Pass, passesOf } from '../../engine/kind.js';
 import { readSources } from '../../engine/reconcile.js';
+import { placeId } from '../../engine/remote-store.js';
 import { keysOfTargets, type Target } from '../../engine/task.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
@@ -12,7 +13,7 @@ import { keyTexts, type Remark } from '../oddities.js';
 import { cleanUp } from './cleanup.js';
 import type { MirrorRule } from './compile.js';
 import { inspect, type MirrorPlan } from './inspect.js';
-import { isNested, placeId, regionOf, sourceOf } from './places.js';
+import { isNested, regionOf, sourceOf } from './places.js';
 import type { MirrorTarget } from './plan.js';
 import { targetOf } from './tasks.js';
 

@@ -33,8 +33,6 @@ export function placeOf(rule: Placing, item: Item): Place | 'missing' | 'illegal
   return isPlaceOf(rule, place, keyOf(rule.from.table, item)) ? place : 'illegal';
 }
 
-export const placeId = ({ collection, key, member }: Place): string => JSON.stringify([collection, key, member]);
-
 export function isPlaceOf(rule: Placing, place: Place, source: Key): boolean {
   const owner = sourceOf(rule, place);
   return owner !== undefined && keyId(owner) === keyId(source);

@@ -4,6 +4,7 @@ import { intersectionBy, uniq } from 'es-toolkit';
 import type { Cause } from '../../engine/cause.js';
 import type { Plan } from '../../engine/plan.js';
 import type { Held, Place, RemoteStore } from '../../engine/remote-store.js';
+import { placeId } from '../../engine/remote-store.js';
 import { isChosen } from '../../engine/send.js';
 import type { Target } from '../../engine/task.js';
 import type { Loss } from '../../engine/undo/loss.js';
@@ -14,7 +15,7 @@ import { matchEntity } from '../../map/match-key.js';
 import { itemFrom, readPath } from '../../map/path.js';
 import { evaluate } from '../../map/value.js';
 import type { MirrorRule } from './compile.js';
-import { placeId, placeOf } from './places.js';
+import { placeOf } from './places.js';
 
 /** `key` is the source's. */
 export interface MirrorTarget extends Target {

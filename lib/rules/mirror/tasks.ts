@@ -15,7 +15,7 @@ import { doubtsOf, hold } from '../../engine/hold.js';
 import type { TaskKind } from '../../engine/kind.js';
 import type { Observation } from '../../engine/plan.js';
 import { readSources } from '../../engine/reconcile.js';
-import { UniqueViolation } from '../../engine/remote-store.js';
+import { placeId, UniqueViolation } from '../../engine/remote-store.js';
 import { retry, sideBySide } from '../../engine/retry.js';
 import { drawTicket, IN_A_WORKER, transitionsOf } from '../../engine/send.js';
 import { isPaused } from '../../engine/state/pause.js';
@@ -26,7 +26,7 @@ import { keyId, keyOf } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
 import type { MirrorRule } from './compile.js';
 import { inspect } from './inspect.js';
-import { isPlaceOf, placeId, placeOf, sourceOf } from './places.js';
+import { isPlaceOf, placeOf, sourceOf } from './places.js';
 import { type MirrorTarget, wantedAt } from './plan.js';
 import { type Due, type Result, type Writing, writePlaces } from './write.js';
 

@@ -1,0 +1,175 @@
+/** Puts back what a mirror took from its store, where the place is still as the service left it. */
+
+import { compact, isEqual, zip } from 'es-toolkit';
+import type { Context } from '../engine/engine.js';
+import { passesOf, scannedBy } from '../engine/kind.js';
+import type { Plan } from '../engine/plan.js';
+import {
+  type FencedWrite,
+  type Held,
+  holdsDocument,
+  type Place,
+  placeId,
+  type RemoteStore,
+  type TakenDocument,
+  type Written,
+} from '../engine/remote-store.js';
+import { retry } from '../engine/retry.js';
+import { permitsLosses, rolloutOf, rulesIn } from '../engine/rollout/rollout-state.js';
+import { drawTicket } from '../engine/send.js';
+import { isPaused } from '../engine/state/pause.js';
+import { readAllRuleStates } from '../engine/state/rule-state.js';
+import type { SavedDocument } from '../engine/undo/journal.js';
+import type { Item } from '../map/attribute-value.js';
+import { isKeyOf } from '../map/key.js';
+import { type Rule, storeOf } from '../map/rule.js';
+import { requireStore } from '../stores/open-store.js';
+import type { StoredEntry } from './undo/read-journal.js';
+import type { Restoration, Run } from './undo/restoration.js';
+
+type Saved = SavedDocument & { readonly document: TakenDocument };
+
+/** For each of an entry's losses, what became of it. They are of distinct places in one collection. */
+export async function restoreDocuments(
+  context: Context,
+  run: Run,
+  entry: StoredEntry,
+  all: readonly SavedDocument[],
+): Promise<Restoration[]> {
+  const [first] = all;
+  if (!first) return [];
+  const store = requireStore(context.stores, first.store);
+  const removed = (await readAllRuleStates(context)).absent.get(entry.storedName)?.definition;
+  const earlier = compact([entry.definition, removed]).flatMap((config) => rulesIn(context.map, config));
+  const deployed = [...context.map.rules.values()].filter((rule) => storeOf(rule) === first.store);
+  const batch = {
+    context,
+    run,
+    store,
+    deployed,
+    writers: [...earlier, ...deployed.filter(({ storedName }) => storedName === entry.storedName)],
+  };
+  return retry(context, context.deadline, () => restoreBatch(batch, all as readonly Saved[]));
+}
+
+interface Batch {
+  readonly context: Context;
+  readonly run: Run;
+  readonly store: RemoteStore;
+  /** The mirrors that run on the store now, and the definitions of the one that caused the loss. */
+  readonly deployed: readonly Rule[];
+  readonly writers: readonly Rule[];
+}
+
+async function restoreBatch(batch: Batch, all: readonly Saved[]): Promise<Restoration[]> {
+  const { context, run, store } = batch;
+  // Before the reads, so that a mirror's later write wins.
+  const ticket = run.pretended ? 0 : await drawTicket(context);
+  const found = await store.read(
+    all.map(({ document }) => document.place),
+    { snapshots: true },
+  );
+  const current = new Map(zip(all, found).map(([saved, held]) => [saved, pretendedAt(run, saved) ?? held]));
+  const explained = await writtenSince(batch, current);
+  const takers = await takersOf(batch, all);
+
+  const results = new Map<Saved, Restoration>();
+  const writes = new Map<Saved, FencedWrite>();
+  for (const [saved, held] of current) {
+    const { place, snapshot, was, became } = saved.document;
+    const taker = takers.get(saved);
+    const isAsLeft = held
+      ? held.ticketed && !snapshot.ticketed && (holdsDocument(held, became) || explained.has(saved))
+      : became === undefined || explained.has(saved);
+    if (held?.ticketed === snapshot.ticketed && holdsDocument(held, was)) results.set(saved, {});
+    else if (!isAsLeft) results.set(saved, { skipped: held ? 'changed' : 'gone' });
+    else if (taker?.active) results.set(saved, { skipped: 'would-recur', rule: taker.rule });
+    else writes.set(saved, { place, ticket, restores: snapshot, replaces: held?.snapshot });
+  }
+  const written = run.pretended ? [] : await store.write([...writes.values()]);
+  for (const [i, saved] of [...writes.keys()].entries()) {
+    const { was, snapshot } = saved.document;
+    run.pretended?.set(idOf(saved), { was: { S: was }, ticketed: { BOOL: snapshot.ticketed } });
+    results.set(saved, restorationOf(written[i] ?? true, takers.get(saved)?.rule));
+  }
+  return all.map((saved) => results.get(saved) as Restoration);
+}
+
+function restorationOf(written: Written, rule: string | undefined): Restoration {
+  if (written === true) return { restored: true, rule };
+  if (written === false || written.reason === 'conflict' || written.reason === 'foreign-document')
+    return { skipped: 'changed' };
+  if (written.permanent) return { skipped: 'unwritable' };
+  throw written;
+}
+
+const idOf = ({ store, document }: Saved): string => `store ${store} ${placeId(document.place)}`;
+
+/** What an earlier step of a dry run would have left there. */
+function pretendedAt({ pretended }: Run, saved: Saved): Held | undefined {
+  const { was, ticketed } = pretended?.get(idOf(saved)) ?? {};
+  return was && 'S' in was ? { document: {}, sent: was.S, ticketed: isEqual(ticketed, { BOOL: true }) } : undefined;
+}
+
+/** A mirror goes on writing after it has taken a place over. Gives the places that are just as one would have them. */
+async function writtenSince(
+  { context, writers }: Batch,
+  current: ReadonlyMap<Saved, Held | undefined>,
+): Promise<Set<Saved>> {
+  const explained = new Set<Saved>();
+  for (const rule of writers) {
+    for (const [saved, plan] of await plansOf(context, rule, current))
+      if (plan ? plan.stale.length === 0 : !current.get(saved)) explained.add(saved);
+  }
+  return explained;
+}
+
+/** The deployed mirrors that would adopt again what is restored. One that is not `active` is paused or held. */
+async function takersOf(
+  { context, deployed }: Batch,
+  all: readonly Saved[],
+): Promise<Map<Saved, { rule: string; active: boolean }>> {
+  const takers = new Map<Saved, { rule: string; active: boolean }>();
+  const restored = new Map(all.map((saved) => [saved, { document: {}, ticketed: saved.document.snapshot.ticketed }]));
+  for (const rule of deployed.filter(({ mode }) => mode === 'write')) {
+    const active = !(await isPaused(context, rule.name)) && permitsLosses(await rolloutOf(context, rule));
+    for (const [saved, plan] of await plansOf(context, rule, restored))
+      if (plan?.loss) takers.set(saved, { rule: rule.name, active });
+  }
+  return takers;
+}
+
+/** What the rule would make of these contents. There is no plan for a place that its source does not claim under it. */
+async function plansOf(
+  context: Context,
+  rule: Rule,
+  contents: ReadonlyMap<Saved, Held | undefined>,
+): Promise<Map<Saved, Plan | undefined>> {
+  const [pass] = passesOf(rule);
+  const all = [...contents.keys()].filter(({ store }) => store === storeOf(rule));
+  const [first] = all;
+  if (!pass || !first || !context.map.tables.has(pass.table.name)) return new Map();
+  const ofTable = all.filter(({ key }) => isKeyOf(pass.table, key));
+  const sources = await context.store.getAll(
+    pass.table,
+    ofTable.map(({ key }) => key),
+  );
+  const claimed = ofTable.flatMap((saved) =>
+    scannedBy(pass, compact<Item>([sources(saved.key)]))
+      .filter(({ target }) => 'place' in target && placeId(target.place as Place) === placeId(saved.document.place))
+      .map((observation) => ({ saved, observation })),
+  );
+  const read: RemoteStore['read'] = async () => claimed.map(({ saved }) => contents.get(saved));
+  const stores = new Map([[first.store, { ...requireStore(context.stores, first.store), read }]]);
+  const plans = await pass.inspect(
+    { ...context, stores },
+    claimed.map(({ observation }) => observation),
+  );
+  const bySaved = new Map(
+    zip(
+      claimed.map(({ saved }) => saved),
+      plans,
+    ),
+  );
+  return new Map(ofTable.map((saved) => [saved, bySaved.get(saved)]));
+}
