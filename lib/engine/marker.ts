@@ -1,13 +1,14 @@
 /** An item that a rule creates names that rule in its marker. Several rules may create items of one entity. */
 
-import { compact, isEqual, uniq } from 'es-toolkit';
+import { attempt, compact, isEqual, uniq } from 'es-toolkit';
 import { type AttributeValue, attributeOf, type Item, type Key } from '../map/attribute-value.js';
 import { type FanoutMap, type Table, VIEW_MARKER } from '../map/fanout-map.js';
 import { deciding } from '../map/guard.js';
 import { keyId, keyOf } from '../map/key.js';
 import { owns } from '../map/outputs.js';
-import type { Edit } from '../map/path.js';
+import { type Edit, formatPath, type Path } from '../map/path.js';
 import { isWriting, type Rule, type WritingRule } from '../map/rule.js';
+import { parsePath } from '../map/syntax.js';
 import type { Context } from './engine.js';
 import { doubtsOf } from './hold.js';
 import { kindOf } from './kind.js';
@@ -23,15 +24,18 @@ export interface Marker {
   readonly edge?: Key | undefined;
   /** The key that it was written for. Release 0.1.0 wrote none. */
   readonly key?: Key | undefined;
-  /** The application may have values of its own in the item, so it outlives its rule. */
+  /** The map has given the application a share in the item, so it outlives its rule, and keeps a field that is dropped. */
   readonly shared?: boolean | undefined;
+  /** The paths that the rule wrote. Missing where they are those of its first definition. */
+  readonly fields?: readonly Path[] | undefined;
 }
 
-export function writeMarker({ rule, source, edge, key, shared }: Marker): AttributeValue {
+export function writeMarker({ rule, source, edge, key, shared, fields }: Marker): AttributeValue {
   const optional = {
     ...(edge && { edge: { M: edge } }),
     ...(key && { key: { M: key } }),
     ...(shared && { shared: { BOOL: true } }),
+    ...(fields && { fields: { L: fields.map((path) => ({ S: formatPath(path) })) } }),
   };
   return { M: { v: { N: VERSION }, rule: { S: rule }, source: { M: source }, ...optional } };
 }
@@ -40,7 +44,7 @@ export function writeMarker({ rule, source, edge, key, shared }: Marker): Attrib
 export function markerOf(table: Table, item: Item | undefined): Marker | undefined {
   const marker = item && attributeOf(item, VIEW_MARKER);
   if (!marker || !('M' in marker)) return undefined;
-  const { v, rule, source, edge, key, shared } = marker.M;
+  const { v, rule, source, edge, key, shared, fields } = marker.M;
   const readable = v && 'N' in v && v.N === VERSION && rule && 'S' in rule && source && 'M' in source;
   if (!readable) return undefined;
   if (!key) return { rule: rule.S, source: source.M };
@@ -51,8 +55,15 @@ export function markerOf(table: Table, item: Item | undefined): Marker | undefin
         key: key.M,
         ...(edge && 'M' in edge && { edge: edge.M }),
         ...(shared && { shared: true }),
+        ...(fields && 'L' in fields && { fields: fields.L.flatMap(pathIn) }),
       }
     : undefined;
+}
+
+/** What cannot be read names no path, which leaves the attribute to the application. */
+function pathIn(value: AttributeValue): Path[] {
+  const [, parsed] = attempt(() => ('S' in value ? parsePath(value.S) : undefined));
+  return parsed ? [parsed.path] : [];
 }
 
 export function hasLaterMarker(item: Item): boolean {
@@ -87,6 +98,8 @@ export function siblingsOf(map: FanoutMap, rule: WritingRule): WritingRule[] {
 export interface Release {
   /** Must hold in one transaction with that write. */
   readonly checks: readonly Write[];
+  /** The rule could not create the item again, whatever its attributes. */
+  readonly irreplaceable?: boolean;
 }
 
 /** For an item with a sibling's marker. Any other gives `undefined`. */

@@ -1,6 +1,7 @@
 /** What audit, explain and cleanup say of feeds. */
 
 import { compact, uniqBy } from 'es-toolkit';
+import { outOfTime } from '../../engine/engine.js';
 import type { Pass } from '../../engine/kind.js';
 import { linkKey } from '../../engine/links.js';
 import { markerOf, ruleOfMarker, siblingsOf } from '../../engine/marker.js';
@@ -13,10 +14,11 @@ import { formatPath } from '../../map/path.js';
 import { holds, testedPaths } from '../../map/predicate.js';
 import type { Rule } from '../../map/rule.js';
 import type { Account, Planned, Question, Scope, Spot, Standing, StrayFinder } from '../audit.js';
+import { leftInItem } from '../materialized/audit.js';
 import { counted } from '../wording.js';
 import type { FeedRule } from './compile.js';
-import { isWrittenBy } from './entries.js';
 import { type EntryPlan, entriesPass, isBeforeHistory, isInPlace, plansAlong } from './passes.js';
+import { isWrittenBy } from './plan.js';
 import { halfOf, halfOfKey, isLinked, qualified, type Side } from './side.js';
 import type { SideTarget } from './tasks.js';
 import { pageOfEdges, pageOfEntries, pageOfSources } from './walks.js';
@@ -103,7 +105,7 @@ export async function accountFor(
       `Of each ${source} from before it, history brings in only the latest ${rule.latest}.`,
   ]);
   const target: SideTarget = { key, link, halves: compact([half]) };
-  const more = met.length > limit;
+  const more = met.length > limit || outOfTime(context);
   return {
     pass: entriesPass(rule),
     plans,
@@ -143,4 +145,4 @@ export async function strayFinder({ context: { map }, rules }: Scope): Promise<S
 }
 
 export const leftOn = (_map: FanoutMap, rule: FeedRule, item: Item): Spot[] | 'item' =>
-  isWrittenBy(rule, item) ? 'item' : [];
+  isWrittenBy(rule, item) ? leftInItem(rule, item) : [];

@@ -1,4 +1,4 @@
-import { compact, partition } from 'es-toolkit';
+import { compact, omit, partition } from 'es-toolkit';
 import { compileFind, type Find } from '../../map/compile/compile-find.js';
 import { guardFields, guardSelection, guardValues } from '../../map/compile/compile-guard.js';
 import { slotsOf } from '../../map/compile/compile-key-template.js';
@@ -16,16 +16,22 @@ import {
 } from '../../map/compile/rule-parts.js';
 import type { Named, PredicateConfig, RuleConfig, ValueConfig } from '../../map/config.js';
 import { quote } from '../../map/fanout-error.js';
-import { type Entity, type Field, type KeySlot, VIEW_MARKER } from '../../map/fanout-map.js';
+import { type Entity, type KeySlot, VIEW_MARKER } from '../../map/fanout-map.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import type { GuardedPath } from '../../map/guard.js';
 import { existenceOf, type GraphNode, nodesAt } from '../../map/outputs.js';
 import type { Path } from '../../map/path.js';
-import { type Draft, type RuleContext, ruleNames, type WritingRule } from '../../map/rule.js';
+import { type Draft, type RuleContext, ruleNames } from '../../map/rule.js';
 import { type Input, inputsOf, type Value } from '../../map/value.js';
+import {
+  compileMaterialized,
+  MATERIALIZED,
+  type MaterializedConfig,
+  type MaterializedRule,
+} from '../materialized/rule.js';
 import { EDGE, joinsOf, type Side } from './side.js';
 
-export interface FeedConfig<EntityName extends string = string> extends RuleConfig<EntityName> {
+export interface FeedConfig<EntityName extends string = string> extends RuleConfig<EntityName>, MaterializedConfig {
   /** The edges that lead from a source to those who get an entry for it. */
   readonly through: {
     readonly entity: EntityName;
@@ -45,16 +51,16 @@ export interface FeedConfig<EntityName extends string = string> extends RuleConf
   readonly history?: { readonly latest: number; readonly by: ValueConfig };
 }
 
-export interface FeedRule extends WritingRule {
+export interface FeedRule extends MaterializedRule {
   readonly sources: Side;
   readonly edges: Side;
-  readonly fields: readonly Field[];
   /** How many sources a new edge brings in. Missing for all. */
   readonly latest?: number | undefined;
 }
 
 export const FEED = {
   ...ENDS,
+  ...MATERIALIZED,
   through: later(() => objectOf(THROUGH, ['entity', 'on'])),
   fields: named('paths on the entry with values from the source or the edge', anyValue),
   where: tests,
@@ -146,7 +152,9 @@ export function compileFeed(
     ...guardValues(ref.values(), { subject: from }),
     ...guardFields(fields, { subject: from }),
   ];
+  const meaning = { ...omit(input, ['graceSeconds']), through: { ...(input.through as object), entity: '' } };
   return {
+    ...compileMaterialized(options),
     from,
     to,
     sources,
@@ -171,7 +179,7 @@ export function compileFeed(
       ...guarded.flatMap((one) => guardOnEdge(edge, one)),
       ...guardSelection({ from: edge, where: edgeWhere, ref: edgeOn }),
     ],
-    fingerprint: ruleFingerprint({ ...input, through: { ...(input.through as object), entity: '' } }, [from, edge, to]),
+    fingerprint: ruleFingerprint(meaning, [from, edge, to], { otherFields: 'keep' }),
   };
 }
 

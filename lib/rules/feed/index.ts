@@ -1,9 +1,12 @@
 import type { Kind } from '../kind.js';
+import { holdsApplicationValues } from '../materialized/attributes.js';
+import { accessToItems, keysIn } from '../materialized/rule.js';
 import * as audit from './audit.js';
 import { compileFeed, FEED, type FeedRule } from './compile.js';
 import { RECONCILE_ENTRIES, releases } from './entries.js';
 import * as model from './model.js';
 import { passes } from './passes.js';
+import { isWrittenBy } from './plan.js';
 import { EDGE_CHANGED, react, SOURCE_CHANGED } from './tasks.js';
 import { WALK_EDGES, WALK_ENTRIES, WALK_SOURCES } from './walks.js';
 
@@ -24,12 +27,11 @@ export const feed: Kind<FeedRule, typeof FEED> = {
   tasks: [SOURCE_CHANGED, EDGE_CHANGED, WALK_EDGES, WALK_SOURCES, WALK_ENTRIES, RECONCILE_ENTRIES],
   react,
   releases,
+  irreplaceable: (rule, item) => isWrittenBy(rule, item) && holdsApplicationValues(rule, item),
+  keysIn,
   relations: ({ sources, edges }) => [sources.relation, edges.relation],
   passes,
-  access: ({ to: { table } }) => [
-    { table, actions: ['Query'] },
-    { table, actions: ['PutItem', 'DeleteItem'] },
-  ],
+  access: (rule) => [{ table: rule.to.table, actions: ['Query'] }, accessToItems(rule, true)],
   audit,
   model,
 };

@@ -10,6 +10,7 @@ import { formatPath } from '../../map/path.js';
 import { inputsOf, type Value } from '../../map/value.js';
 import { type Finding, finding, lintDefaults, lintTests } from '../finding.js';
 import { fanOutOf, type Gauge, type GaugeContext, spreadOf } from '../gauge.js';
+import { presentFields } from '../materialized/first-fields.js';
 import {
   ASSUMED,
   changesAny,
@@ -28,7 +29,7 @@ import {
 } from '../model.js';
 import { duration, figure } from '../wording.js';
 import type { FeedRule } from './compile.js';
-import { type EntryTarget, isWrittenBy, pairId, planEntry, targetOfEntry, targetOfPair } from './entries.js';
+import { type EntryTarget, isWrittenBy, pairId, planEntry, targetOfEntry, targetOfPair } from './plan.js';
 import { EDGE, type Half, halfOf, isLinked, rankOf, type Side } from './side.js';
 
 export const traits = ({ sources, fields }: FeedRule): Traits => ({ where: sources.where, fields });
@@ -180,9 +181,17 @@ export function gauge(rule: FeedRule, { verdicts, memory, now }: GaugeContext): 
   const edgesOfJoin = new Map<string, number>();
   const seen = new Map<string, true>();
   const found = (role: Side['role']) => (key: Key) => items[role].get(keyId(key));
+  const first = presentFields(rule);
   const judge = (target: EntryTarget, stored: Item | undefined): void => {
-    const situation = { sources: found('source'), edges: found('edge'), stored, tenure: 'ours', now } as const;
-    verdicts.add(target.key, verdicts.plan(target.key, stored, { shape: planEntry(rule, target, situation) }));
+    const situation = {
+      sources: found('source'),
+      edges: found('edge'),
+      stored,
+      ownership: 'ours',
+      first,
+      now,
+    } as const;
+    verdicts.add(target.key, verdicts.plan(target.key, stored, planEntry(rule, target, situation)));
   };
   const halves = (side: Side): (Half & { key: Key; rank: string })[] =>
     [...items[side.role].values()].flatMap((item) => {

@@ -9,10 +9,11 @@ import { sideBySide } from '../../engine/retry.js';
 import { keyAt, STATE_TABLE, textAt } from '../../engine/state/state-table.js';
 import { keyId, keyOf } from '../../map/key.js';
 import type { FeedRule } from './compile.js';
-import { type EntryTarget, entryPlanner, pairId, targetOfEntry } from './entries.js';
+import { entryPlanner } from './entries.js';
+import { type EntryTarget, pairId, targetOfEntry } from './plan.js';
 import { halfOf, isLinked, rankOf, type Side } from './side.js';
 import type { SideTarget } from './tasks.js';
-import { horizonKey, type Pager, pageOfSources, type Walker } from './walks.js';
+import { type EntryPage, horizonKey, type Pager, pageOfSources, type Walker } from './walks.js';
 
 export function passes(rule: FeedRule): Pass[] {
   const edges: Pass<SideTarget> = {
@@ -21,7 +22,7 @@ export function passes(rule: FeedRule): Pass[] {
     inspect: (context, scanned) =>
       sideBySide(scanned, context.tuning.concurrency, async (observation) => ({
         ...asItIs(observation),
-        dependents: await missingEntries(context, rule, observation),
+        ...(await missingEntries(context, rule, observation)),
       })),
   };
   // The sources are linked first, since the edges are to find them.
@@ -62,19 +63,21 @@ export function entriesPass(rule: FeedRule): Pass<EntryTarget> {
 
 export type EntryPlan = Plan & { readonly observation: Observation<EntryTarget> };
 
-/** A whole walk in one go, for whoever only looks: the plan of each entry, page by page. */
+/** A whole walk in one go, for whoever only looks: the plan of each entry, page by page. It gives whether it got to the end. */
 export async function* plansAlong(
   context: Context,
   rule: FeedRule,
   pager: Pager,
   start: Walker,
-): AsyncGenerator<EntryPlan[]> {
-  for (let walker: Walker | undefined = start; walker && !outOfTime(context); ) {
-    const { entries, next } = await pager(context, rule, walker, context.tuning.batch);
+): AsyncGenerator<EntryPlan[], boolean> {
+  let walker: Walker | undefined = start;
+  while (walker && !outOfTime(context)) {
+    const { entries, next }: EntryPage = await pager(context, rule, walker, context.tuning.batch);
     const observations = await observe(context, rule.to.table, entries);
     yield (await entriesPass(rule).inspect(context, observations)) as EntryPlan[];
     walker = next;
   }
+  return !walker;
 }
 
 /** Whether what is stored under the pair's key names that pair. */
@@ -97,14 +100,23 @@ export async function isBeforeHistory(context: Context, rule: FeedRule, { observ
 }
 
 /** Those that the scan of the entries will not meet. */
-async function missingEntries(context: Context, rule: FeedRule, { target, item }: Observation): Promise<Plan[]> {
+async function missingEntries(
+  context: Context,
+  rule: FeedRule,
+  { target: { key }, item }: Observation,
+): Promise<Pick<Plan, 'dependents' | 'partial'>> {
   const half = halfOf(rule.edges, item);
-  const missing: Plan[] = [];
-  for await (const plans of half ? plansAlong(context, rule, pageOfSources, { key: target.key, ...half }) : []) {
-    for (const one of plans) {
+  const dependents: Plan[] = [];
+  if (!half) return { dependents };
+  const pages = plansAlong(context, rule, pageOfSources, { key, ...half });
+  let page = await pages.next();
+  for (; !page.done; page = await pages.next()) {
+    for (const one of page.value) {
       if (one.stale.length > 0 && !isInPlace(rule, one) && !(await isBeforeHistory(context, rule, one)))
-        missing.push(one);
+        dependents.push(one);
     }
   }
-  return missing;
+  if (!page.value)
+    context.telemetry.log('warn', "Time ran out before all an edge's entries were looked at", { rule: rule.name, key });
+  return { dependents, partial: !page.value };
 }

@@ -21,7 +21,7 @@ import type { Table } from '../../map/fanout-map.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
 import type { FeedRule } from './compile.js';
-import { type EntryTarget, pairId, targetOfEntry } from './entries.js';
+import { type EntryTarget, pairId, targetOfEntry } from './plan.js';
 import { type Half, halfId, halfOf, halfOfKey, isLinked, type Side } from './side.js';
 import { WALK_EDGES, WALK_ENTRIES, WALK_SOURCES, type Walker } from './walks.js';
 
@@ -69,8 +69,10 @@ function sideTargets(side: Side, changes: readonly Change[]): SideTarget[] {
 /** The pairs that both images name. The service's own writes are among them, which repairs one that lost a race. */
 export function entryTargets(rule: FeedRule, changes: readonly Change[]): EntryTarget[] {
   const images = new Map(changes.map((change) => [keyId(change.key), lastImage(change)]));
+  // An attribute of the application's is no concern of the rule's.
+  const relevant = changes.filter((change) => rule.strips || affects(change, rule.toInputs));
   const targets = compact(
-    changes.flatMap(({ before, after }) => [targetOfEntry(rule, before), targetOfEntry(rule, after)]),
+    relevant.flatMap(({ before, after }) => [targetOfEntry(rule, before), targetOfEntry(rule, after)]),
   );
   return uniqBy(targets, (target) => keyId(target.key) + pairId(target)).map((target) => ({
     ...target,

@@ -3,21 +3,21 @@
 import { compact, takeWhile } from 'es-toolkit';
 import { RequestError } from '../../engine/cause.js';
 import { type Context, outOfTime } from '../../engine/engine.js';
-import { notice } from '../../engine/hold.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
-import { linkKey, queryLinks } from '../../engine/links.js';
 import { readSources } from '../../engine/reconcile.js';
 import { sideBySide } from '../../engine/retry.js';
-import { expiry, keyAt, STATE_TABLE, stateItem, stateKey } from '../../engine/state/state-table.js';
+import { expiry, stateItem, stateKey } from '../../engine/state/state-table.js';
 import type { ItemTask, Target } from '../../engine/task.js';
-import { findDependents, handOut, queryOf, WALK } from '../../engine/walk.js';
+import { findDependents, handOut, WALK } from '../../engine/walk.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import { isLegalKeyValue, keyId, keyOf } from '../../map/key.js';
 import { renderKeyValue } from '../../map/render-key.js';
 import type { FeedRule } from './compile.js';
-import { type EntryTarget, type EntryTask, targetOfEntry, targetOfPair } from './entries.js';
-import { type Half, halfOf, isLinked, partsOfKey, rankOf, type Side } from './side.js';
+import type { EntryTask } from './entries.js';
+import { latestSources } from './history.js';
+import { type EntryTarget, targetOfEntry, targetOfPair } from './plan.js';
+import { type Half, halfOf, partsOfKey, rankOf, type Side } from './side.js';
 
 /** A source or an edge, as it is or once was, and how far its walk has got. */
 export interface Walker extends Target, Half {
@@ -110,31 +110,6 @@ async function partners(
     return parts ? [[key, parts]] : [];
   });
   return { found, cursor: page.cursor };
-}
-
-/** A page of the sources of a join, the latest first. */
-async function latestSources(
-  context: Context,
-  rule: FeedRule,
-  { join, cursor }: Walker,
-  limit: number,
-): Promise<{ items: Item[]; cursor?: Key | undefined }> {
-  const { relation } = rule.sources;
-  if (!isLinked(rule.sources)) {
-    const query = queryOf(relation, { key: join });
-    const page = query ? await context.store.query({ ...query, descending: true, limit, cursor }) : { items: [] };
-    notice(context, rule, rule.from.table, page.items);
-    return page;
-  }
-  const page = await queryLinks(context, relation, join, limit, cursor);
-  const keys = page.items.map((link) => keyAt(link, 'copy') ?? {});
-  const found = await readSources(context, rule, rule.from, keys);
-  // A link from before a source's date changed would give it a place that is another's.
-  const isCurrent = (key: Key, i: number): boolean =>
-    relation
-      .sourcesOf(found(key))
-      .some((ranked) => keyId(linkKey(relation, ranked, key)) === keyId(keyOf(STATE_TABLE, page.items[i] ?? {})));
-  return { items: compact(keys.filter(isCurrent).map(found)), cursor: page.cursor };
 }
 
 /** Holds how far back an edge's history went, so that an audit does not miss older entries once newer sources go. */

@@ -6,12 +6,13 @@ import { markerOf, marksItems, ruleOfMarker, siblingsOf } from '../../engine/mar
 import { shouldGo } from '../../engine/plan.js';
 import { type RuleState, readRuleStates } from '../../engine/state/rule-state.js';
 import type { Item } from '../../map/attribute-value.js';
-import { type FanoutMap, type Table, VIEW_MARKER } from '../../map/fanout-map.js';
+import type { FanoutMap, Table } from '../../map/fanout-map.js';
 import { deciding } from '../../map/guard.js';
 import { keyOf } from '../../map/key.js';
 import { matchEntity, matchLive } from '../../map/match-key.js';
 import { isWriting } from '../../map/rule.js';
 import type { Planned, Scope, Spot, Standing, Stray, StrayFinder } from '../audit.js';
+import { leftInItem } from '../materialized/audit.js';
 import { keyTexts, type Remark } from '../oddities.js';
 import { claimsOf } from './claims.js';
 import type { ViewRule } from './compile.js';
@@ -19,6 +20,7 @@ import {
   applicationEntitiesOf,
   couldHaveWritten,
   earlierRules,
+  fitsRef,
   isAdoptable,
   isOfViewAlone,
   isView,
@@ -31,7 +33,7 @@ const lacksKey = (rule: ViewRule, item: Item): boolean => claimsOf(rule, item).f
 export function alsoShown(rule: ViewRule, { name, table }: Pass, item: Item): ViewTarget | undefined {
   const key = keyOf(table, item);
   if (name === 'sources') return lacksKey(rule, item) ? { key } : undefined;
-  return rule.adopts && matchEntity(rule.to, item) ? { key, orphan: true } : undefined;
+  return rule.adopts && fitsRef(rule, item) ? { key, orphan: true } : undefined;
 }
 
 /** A key does not lead back to its source. Only a backfill of every rule of the entity shows that none claims it. */
@@ -103,17 +105,13 @@ export async function strayFinder({ context, rules, dryRun }: Scope): Promise<St
       one.to === view?.to &&
       (one.onDelete === 'keep' || (isAdoptable(map, one, item) && (dryRun || hasAdoptedAll(map, one, states))));
     if ([...forms.keys()].some(isExpected)) return undefined;
-    return view && isOfViewAlone(map, view, item) ? stray('unmarked', view.name) : undefined;
+    const claimant = views.find((one) => one.to === view?.to && isOfViewAlone(map, one, item));
+    return claimant && stray('unmarked', claimant.name);
   };
 }
 
-/** An item that the application shares goes back to it, and loses only its marker. */
-export function leftOn(map: FanoutMap, rule: ViewRule, item: Item): Spot[] | 'item' {
-  if (!isItemOf(map, rule, item)) return [];
-  return rule.shared || markerOf(rule.to.table, item)?.shared
-    ? [{ path: [VIEW_MARKER], declared: [VIEW_MARKER] }]
-    : 'item';
-}
+export const leftOn = (map: FanoutMap, rule: ViewRule, item: Item): Spot[] | 'item' =>
+  isItemOf(map, rule, item) ? leftInItem(rule, item, rule.shared) : [];
 
 /** A marker with no key may have been carried here by the application, so the item must also look the part. */
 function isItemOf(map: FanoutMap, rule: ViewRule, item: Item): boolean {

@@ -1,14 +1,14 @@
 /** The keys under which a source has views. Pure. */
 
-import { sortBy } from 'es-toolkit';
-import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
+import { compact, sortBy } from 'es-toolkit';
+import { type AttributeValue, type Item, type Key, sameValue } from '../../map/attribute-value.js';
 import { ENTRY_KEY } from '../../map/fanout-map.js';
 import { keyId } from '../../map/key.js';
-import { matchLive } from '../../map/match-key.js';
+import { matchKey, matchLive } from '../../map/match-key.js';
 import { type Path, readPath } from '../../map/path.js';
 import { holds } from '../../map/predicate.js';
 import { followRef } from '../../map/render-key.js';
-import { evaluate, type Subject } from '../../map/value.js';
+import { evaluate, inputsOf, type Subject } from '../../map/value.js';
 import { ELEMENT_VALUE, type ViewRule } from './compile.js';
 
 export interface Claim {
@@ -46,6 +46,32 @@ export function claimsOf(rule: ViewRule, source: Item | undefined): Claims {
 
 export const claimOn = (rule: ViewRule, source: Item | undefined, key: Key): Claim | undefined =>
   claimsOf(rule, source).byKey.get(keyId(key));
+
+/**
+ * The key that a source claims in place of that of `item`. With `each`, it is the one that agrees with the old key on
+ * what the element gives. `definitions` are the rule, and then its earlier forms, one of which can read the old key.
+ */
+export function successorOf(
+  definitions: readonly [ViewRule, ...ViewRule[]],
+  source: Item | undefined,
+  item: Item,
+): Key | undefined {
+  const [rule] = definitions;
+  const keys = Array.from(claimsOf(rule, source).byKey.values(), ({ key }) => key);
+  if (!rule.each) return keys[0];
+  const ofElement = [...rule.ref].flatMap(([name, value]) =>
+    inputsOf(value).some(({ fromRoot }) => !fromRoot) ? name : [],
+  );
+  for (const old of compact(definitions.map(({ to }) => matchKey(to, item)))) {
+    const names = ofElement.filter((name) => old.has(name));
+    const agreeing = keys.filter((key) => {
+      const placeholders = matchKey(rule.to, key);
+      return names.every((name) => sameValue(old.get(name), placeholders?.get(name)));
+    });
+    if (names.length > 0 && agreeing.length === 1) return agreeing[0];
+  }
+  return undefined;
+}
 
 export function editsOf(
   { fields }: ViewRule,

@@ -1,3 +1,4 @@
+import { omit } from 'es-toolkit';
 import { guardFields, guardSelection, guardValues } from '../../map/compile/compile-guard.js';
 import { anyValue, compilePredicate } from '../../map/compile/compile-value.js';
 import { flag, named, type Options, oneOf, tests, text } from '../../map/compile/place.js';
@@ -12,16 +13,22 @@ import {
   selectionPaths,
 } from '../../map/compile/rule-parts.js';
 import type { Named, PredicateConfig, RuleConfig, ValueConfig } from '../../map/config.js';
-import { ENTRY_KEY, type Field, VIEW_MARKER } from '../../map/fanout-map.js';
+import { ENTRY_KEY, VIEW_MARKER } from '../../map/fanout-map.js';
 import type { Selection } from '../../map/match-key.js';
 import { existenceOf, nodesAt } from '../../map/outputs.js';
 import type { Path } from '../../map/path.js';
 import { testedInputs } from '../../map/predicate.js';
-import type { Draft, RuleContext, WritingRule } from '../../map/rule.js';
+import type { Draft, RuleContext } from '../../map/rule.js';
 import { parsePath } from '../../map/syntax.js';
 import { attributesOf, inputsOf, type Value } from '../../map/value.js';
+import {
+  compileMaterialized,
+  MATERIALIZED,
+  type MaterializedConfig,
+  type MaterializedRule,
+} from '../materialized/rule.js';
 
-export interface ViewConfig<EntityName extends string = string> extends RuleConfig<EntityName> {
+export interface ViewConfig<EntityName extends string = string> extends RuleConfig<EntityName>, MaterializedConfig {
   readonly to: EntityName;
   /** For each placeholder of the view's key, a value from the source. @default the same name */
   readonly ref?: Named<ValueConfig>;
@@ -33,23 +40,20 @@ export interface ViewConfig<EntityName extends string = string> extends RuleConf
   readonly each?: string;
   /** For an item with no marker, under a key that a source claims. @default 'refuse' */
   readonly existing?: 'refuse' | 'adopt';
-  /** For attributes of an item that are not among `fields`. @default 'keep' with `adopt` or `once`, otherwise 'remove' */
-  readonly otherFields?: 'remove' | 'keep';
   /** Create the item when a source starts to claim its key, and then leave it to the application. @default false */
   readonly once?: boolean;
   /** With `once`, for an item whose source stops claiming it. @default 'delete' */
   readonly onDelete?: 'delete' | 'keep';
 }
 
-export interface ViewRule extends WritingRule, Selection {
+export interface ViewRule extends MaterializedRule, Selection {
   /** Every attribute of a source that the rule reads. */
   readonly fromInputs: readonly Path[];
-  readonly fields: readonly Field[];
   readonly each?: Path | undefined;
   /** The attributes of a source that decide which keys it claims. */
   readonly claimInputs: readonly Path[];
   readonly adopts: boolean;
-  /** The application may keep values of its own in the items. */
+  /** The map gives the application a share in the items, with `adopt`, `once` or `otherFields: 'keep'`. */
   readonly shared: boolean;
   readonly once: boolean;
   readonly onDelete: 'delete' | 'keep';
@@ -61,7 +65,7 @@ const ELEMENT = new Map([ELEMENT_VALUE, ENTRY_KEY].map((name) => [name, { name, 
 export const VIEW = {
   each: text('the path of a list, a set or a map'),
   existing: oneOf('refuse', 'adopt'),
-  otherFields: oneOf('remove', 'keep'),
+  ...MATERIALIZED,
   once: flag,
   onDelete: oneOf('delete', 'keep'),
   ...ENDS,
@@ -81,6 +85,7 @@ export function compileView(
   const adopts = options.existing === 'adopt';
   const defaults = {
     existing: 'refuse',
+    // Stored fingerprints do not tell 'remove' from saying nothing, so `settings` does.
     otherFields: adopts || once ? 'keep' : 'remove',
     once: false,
     onDelete: 'delete',
@@ -111,9 +116,10 @@ export function compileView(
   const fromInputs = changeable(from, [...claiming, ...read(fields.map(({ value }) => value))]);
   const toInputs = changeable(to, [[VIEW_MARKER], ...fields.map(({ path }) => path.slice(0, 1))]);
   // A copy can have just the same options, and turning one into a view must backfill it.
-  const released = ruleFingerprint({ ...input, kind: 'view' }, [from, to], defaults);
+  const released = ruleFingerprint({ ...omit(input, ['graceSeconds']), kind: 'view' }, [from, to], defaults);
   return {
     ...selection,
+    ...compileMaterialized(options),
     fields,
     each,
     adopts,

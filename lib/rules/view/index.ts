@@ -1,11 +1,11 @@
-import { compact } from 'es-toolkit';
 import type { Pass } from '../../engine/kind.js';
 import { observe, plan } from '../../engine/reconcile.js';
 import type { Kind } from '../kind.js';
+import { accessToItems, keysIn } from '../materialized/rule.js';
 import * as audit from './audit.js';
 import { compileView, VIEW, type ViewRule } from './compile.js';
 import * as model from './model.js';
-import { keysIn } from './ownership.js';
+import { irreplaceable } from './plan.js';
 import {
   RECONCILE_VIEWS,
   react,
@@ -30,6 +30,7 @@ export const view: Kind<ViewRule, typeof VIEW> = {
   tasks: [RECONCILE_VIEWS],
   react,
   releases,
+  irreplaceable,
   keysIn,
 
   passes(rule): Pass<ViewTarget>[] {
@@ -65,10 +66,10 @@ export const view: Kind<ViewRule, typeof VIEW> = {
     ];
   },
 
-  access: ({ from, to, shared, onDelete }) => [
-    { table: to.table, actions: compact(['PutItem', onDelete === 'delete' && 'DeleteItem', shared && 'UpdateItem']) },
+  access: (rule) => [
+    accessToItems(rule, rule.onDelete === 'delete'),
     // A deletion checks in its transaction that the source has not claimed the key again.
-    { table: from.table, actions: shared && onDelete === 'delete' ? ['ConditionCheckItem'] : [] },
+    { table: rule.from.table, actions: rule.shared && rule.onDelete === 'delete' ? ['ConditionCheckItem'] : [] },
   ],
   audit,
   model,

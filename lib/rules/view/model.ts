@@ -9,6 +9,7 @@ import { testedPaths } from '../../map/predicate.js';
 import { attributesOf, inputsOf } from '../../map/value.js';
 import { type Finding, finding, lintDefaults, lintTests } from '../finding.js';
 import { asSource, type Gauge, type GaugeContext, type Memory } from '../gauge.js';
+import { presentFields } from '../materialized/first-fields.js';
 import {
   changesAny,
   concerns,
@@ -130,7 +131,11 @@ export function gauge(rule: ViewRule, { map, verdicts, memory, now }: GaugeConte
 
   const plan = (key: Key, source: Key, item: Item | undefined, stored: Item | undefined): Plan => {
     const sources = (wanted: Key): Item | undefined => (keyId(wanted) === keyId(source) ? item : undefined);
-    return verdicts.plan(key, stored, planView(map, rule, { key, source, stored, sources, history, now }));
+    return verdicts.plan(
+      key,
+      stored,
+      planView(map, rule, { key, source, stored, sources, history, first: presentFields(rule), now }),
+    );
   };
 
   return {

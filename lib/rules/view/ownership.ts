@@ -1,18 +1,17 @@
 /** Whose an item is. Applications copy markers along with the rows that they read, so having one proves nothing. */
 
-import { mapValues, pick, uniq } from 'es-toolkit';
+import { uniq } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
 import { hasLaterMarker, isGone, type Marker, markerOf } from '../../engine/marker.js';
+import { rulesIn } from '../../engine/rollout/rollout-state.js';
 import { type RuleState, recentRuleState } from '../../engine/state/rule-state.js';
 import type { Item, Key } from '../../map/attribute-value.js';
-import { compileWith } from '../../map/compile/compile-map.js';
-import type { MapConfig, Named } from '../../map/config.js';
 import type { Entity, FanoutMap, KeySlot, Table } from '../../map/fanout-map.js';
 import { matchEntity, matchKey } from '../../map/match-key.js';
 import { owns } from '../../map/outputs.js';
-import { type Rule, ruleNames } from '../../map/rule.js';
-import { attributesOf, evaluate, filteredText, inputsOf } from '../../map/value.js';
-import type { ViewConfig, ViewRule } from './compile.js';
+import type { Rule } from '../../map/rule.js';
+import { attributesOf, evaluate, filteredText, inputsOf, type Value } from '../../map/value.js';
+import type { ViewRule } from './compile.js';
 
 /** Whether `rule` could have written this item for `source`. It is all that can be asked of a marker with no key. */
 export function couldHaveWritten(rule: ViewRule, source: Key, item: Item): boolean {
@@ -39,8 +38,35 @@ export function applicationEntitiesOf(map: FanoutMap, table: Table, item: Item):
 }
 
 /** Whether only the view can account for the item, so that it should have the view's marker. */
-export function isOfViewAlone(map: FanoutMap, { to }: ViewRule, item: Item): boolean {
-  return matchEntity(to, item) !== undefined && applicationEntitiesOf(map, to.table, item).length === 0;
+export function isOfViewAlone(map: FanoutMap, rule: ViewRule, item: Item): boolean {
+  return fitsRef(rule, item) && applicationEntitiesOf(map, rule.to.table, item).length === 0;
+}
+
+/** Whether the item is of the view's entity, under a key that its `ref` could give for some source. */
+export function fitsRef({ to, ref }: ViewRule, item: Item): boolean {
+  const placeholders = matchEntity(to, item)?.placeholders;
+  if (!placeholders) return false;
+  return [...ref].every(([name, value]) => {
+    const [text, slot] = [filteredText(placeholders.get(name), []), to.placeholders.get(name)];
+    return text === undefined || !slot || couldGive(value, slot, text);
+  });
+}
+
+function couldGive(value: Value, slot: KeySlot, text: string): boolean {
+  if (value.fallback && filteredText(value.fallback, slot.filters) === text) return true;
+  if (value.kind === 'when') return couldGive(value.value, slot, text);
+  if (value.kind === 'literal') return filteredText(value.literal, slot.filters) === text;
+  // Any other filter of the key's own could make anything of a template's constant parts.
+  if (value.kind !== 'template' || slot.filters.some(({ name }) => name !== 'lower' && name !== 'upper')) return true;
+  const runs = [''];
+  for (const part of value.parts) runs.push(typeof part === 'string' ? runs.pop() + part : '');
+  const [start = '', ...rest] = runs.map((run) => filteredText({ S: run }, slot.filters) ?? '');
+  const end = rest.pop();
+  if (end === undefined) return text === start;
+  let position = text.startsWith(start) ? start.length : -1;
+  for (const run of rest)
+    position = position < 0 || !text.includes(run, position) ? -1 : text.indexOf(run, position) + run.length;
+  return position >= 0 && text.slice(position).endsWith(end);
 }
 
 export function isAdoptable(map: FanoutMap, rule: ViewRule, item: Item): boolean {
@@ -60,32 +86,14 @@ export interface History {
   readonly gone: ReadonlySet<string>;
 }
 
-/** As much as it takes to judge these markers. It costs no request where all are the rule's own and have a key. */
+/** As much as it takes to judge these markers. */
 export async function historyOf(context: Context, rule: ViewRule, markers: readonly Marker[]): Promise<History> {
   const gone = new Set<string>();
   for (const name of uniq(markers.map((marker) => marker.rule))) if (await isGone(context, rule, name)) gone.add(name);
-  const state = markers.some(({ key }) => !key) ? await recentRuleState(context, rule.name) : undefined;
+  const state = rule.each || markers.some(({ key }) => !key) ? await recentRuleState(context, rule.name) : undefined;
   return { earlier: earlierRules(context.map, state), gone };
 }
 
-export function earlierRules({ kinds }: FanoutMap, state: RuleState | undefined): ViewRule[] {
-  const rules = (state?.earlierKeys ?? []).flatMap((config) => [...compileWith(kinds, config).rules.values()]);
-  return rules.filter(isView);
-}
-
-/** The least map that says under which keys a view's items are. */
-export function keysIn(
-  { tables, entities, views }: MapConfig & { views?: Named<ViewConfig> },
-  storedName: string,
-): (MapConfig & { views: object }) | undefined {
-  const [, view] =
-    Object.entries(views ?? {}).find(([name, { formerly }]) => ruleNames(name, formerly).storedName === storedName) ??
-    [];
-  return (
-    view && {
-      tables,
-      entities: mapValues(pick(entities, [view.from, view.to]), (entity) => pick(entity, ['table', 'key', 'match'])),
-      views: { [storedName]: pick(view, ['from', 'to', 'ref', 'each']) },
-    }
-  );
+export function earlierRules(map: FanoutMap, state: RuleState | undefined): ViewRule[] {
+  return (state?.earlierKeys ?? []).flatMap((config) => rulesIn(map, config)).filter(isView);
 }

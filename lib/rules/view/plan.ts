@@ -1,18 +1,24 @@
+import { isEqual } from 'es-toolkit';
 import type { Cause } from '../../engine/cause.js';
-import { hasExpired, type Marker, markerOf, type Release, ruleOfMarker, writeMarker } from '../../engine/marker.js';
+import { hasExpired, type Marker, markerOf, type Release, ruleOfMarker } from '../../engine/marker.js';
 import type { Wanted } from '../../engine/plan.js';
 import type { Found } from '../../engine/store.js';
 import { asObserved, type Write } from '../../engine/write.js';
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { MapConfig, Named } from '../../map/config.js';
-import { type FanoutMap, VIEW_MARKER } from '../../map/fanout-map.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import { isKeyOf, keyId } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
-import { readPath } from '../../map/path.js';
-import { type Claim, claimOn, editsOf } from './claims.js';
-import type { ViewConfig, ViewRule } from './compile.js';
-import { applicationEntitiesOf, couldHaveWritten, type History, isAdoptable } from './ownership.js';
+import { type Path, readPath } from '../../map/path.js';
+import { testedPaths } from '../../map/predicate.js';
+import type { Value } from '../../map/value.js';
+import { applicationValues, holdsApplicationValues, materialize, valuesOutside } from '../materialized/attributes.js';
+import type { FirstFields } from '../materialized/first-fields.js';
+import { type Proposal, removing } from '../materialized/moves.js';
+import { type Claim, claimOn, editsOf, successorOf } from './claims.js';
+import type { ViewRule } from './compile.js';
+import { applicationEntitiesOf, couldHaveWritten, fitsRef, type History, isAdoptable } from './ownership.js';
+import type { ViewTarget } from './tasks.js';
 
 interface Situation {
   /** The view key and the source that this unit of work is about. */
@@ -23,6 +29,7 @@ interface Situation {
   /** Holds the source, and the source that owns `stored`. */
   readonly sources: Found;
   readonly history: History;
+  readonly first: FirstFields;
   /** What the rule in its marker says of `stored`, where that is another that writes this entity. */
   readonly sibling?: Release | 'claimed' | undefined;
   /** With `adopt`: the digest of the item as a record showed it, just after it lost this source's marker. */
@@ -33,8 +40,8 @@ interface Situation {
 }
 
 /** What should be under one view key, as far as one source has a say. Pure. */
-export function planView(map: FanoutMap, rule: ViewRule, situation: Situation): Wanted {
-  const { key, source, stored, sources, history, sibling, now } = situation;
+export function planView(map: FanoutMap, rule: ViewRule, situation: Situation): Proposal<ViewTarget> {
+  const { key, source, stored, sources, history, sibling, first, now } = situation;
   const owner = sibling ? undefined : (ownerOf(map, rule, situation) ?? lostOwner(rule, situation));
   const isOurs =
     owner &&
@@ -44,37 +51,59 @@ export function planView(map: FanoutMap, rule: ViewRule, situation: Situation): 
 
   const claim = claimOn(rule, sources(source), key);
   if (!claim) {
-    const goes = isOurs && ownedBySource && rule.onDelete === 'delete';
-    return goes ? { shape: { is: 'absent' }, alongside: pinsOf(rule, owner, sources) } : {};
+    if (!stored || !isOurs || !ownedBySource || rule.onDelete === 'keep') return {};
+    const alongside = pinsOf(rule, owner, sources);
+    return { shape: { is: 'absent' }, alongside, ...removalOf(rule, stored, owner, situation) };
   }
   const mayCreate = !rule.once || situation.starts === true;
   const blocked = (cause: Cause): Wanted => (mayCreate ? { shape: { is: 'unwritable', cause } } : {});
-  const adopted = stored && !owner && !sibling;
+  const adopted = stored !== undefined && !owner && !sibling;
   if (adopted && !isAdoptable(map, rule, stored)) return blocked('not-a-view');
   // Whether an unknown rule is gone or coming, its item may be rewritten for the same source.
   const continues = ownedBySource && (isOurs || history.gone.has(owner.rule) || !ruleOfMarker(map, owner.rule));
   const release = owner && !continues ? (isOurs && releaseOf(rule, owner, situation)) || 'claimed' : sibling;
   if (release === 'claimed') return blocked('view-collision');
-  // Taking `adopt` or `once` out of a rule changes the default of `otherFields`, which is no request to drop anything.
-  if (continues && owner.shared && !rule.shared && !asksToStrip(map.config, rule)) return blocked('shared-item');
 
-  // A marker that only lacks its key is no reason to write.
-  const marked = markerOf(rule.to.table, stored);
-  const incidental = ownedBySource && marked?.rule === rule.storedName && (marked.shared ?? false) === rule.shared;
-  const value = writeMarker({ rule: rule.storedName, source, key, shared: rule.shared });
-  const marker = { path: [VIEW_MARKER], value, incidental };
+  // Taking `adopt` or `once` out of a rule is no request to drop anything.
+  const shared = rule.shared || (continues && owner.shared === true && !rule.strips);
+  const marker = { rule: rule.storedName, source, key, shared };
   const edits = editsOf(rule, claim);
-  if (rule.shared && (adopted || continues))
-    return { shape: { is: 'edited', edits: [marker, ...(rule.once ? [] : edits)] } };
+  if (stored && (adopted || continues))
+    return materialize(rule, { marker, edits: rule.once ? [] : edits, stored, replaces: false, first });
   // Creating an expired item would only have DynamoDB delete it, and us create it again.
   if (!mayCreate || (!stored && hasExpired(rule, edits, now))) return {};
-  return { shape: { is: 'whole', edits: [marker, ...edits] }, alongside: release?.checks };
+  const created = materialize(rule, { marker, edits, stored, replaces: true, first });
+  return { ...created, alongside: release?.checks, ...(stored && removalOf(rule, stored, owner, situation)) };
 }
 
-const asksToStrip = ({ views }: MapConfig & { views?: Named<ViewConfig> }, { name }: ViewRule): boolean =>
-  views?.[name]?.otherFields === 'remove';
+/** What it means that an item goes. It has no `owner` where it is another rule's. */
+function removalOf(
+  rule: ViewRule,
+  stored: Item,
+  owner: Marker | undefined,
+  { sources, history, sibling, first }: Situation,
+): Proposal<ViewTarget> {
+  const isOnce = owner ? rule.once : typeof sibling === 'object' && sibling.irreplaceable === true;
+  const key = owner && successorOf([rule, ...history.earlier], sources(owner.source), stored);
+  const successor = key && { key, source: owner.source, moves: true };
+  if (!isOnce) return removing(rule, applicationValues(rule, stored, first), successor);
+  // A source that comes to claim another key starts anew: a notice that Ada has read is still news to Bob.
+  if (fitsRef(rule, stored)) return { irreversible: true, removal: { values: [] } };
+  const constants = rule.fields.flatMap(({ path, value }) => (isMatched(rule, path, value) ? [path] : []));
+  const values = valuesOutside(rule, stored, constants);
+  return { irreversible: true, removal: { successor, values, overridesFields: true } };
+}
 
-type Holding = Omit<Situation, 'source' | 'now'>;
+/** Whether the field is a constant that the entity's `match` asks for. */
+const isMatched = ({ to }: ViewRule, path: Path, { kind }: Value): boolean =>
+  kind === 'literal' && testedPaths(to.match).some((tested) => isEqual(tested, path));
+
+export function irreplaceable(rule: ViewRule, item: Item): boolean {
+  const isOurs = markerOf(rule.to.table, item)?.rule === rule.storedName;
+  return isOurs && (rule.once || holdsApplicationValues(rule, item));
+}
+
+type Holding = Omit<Situation, 'source' | 'first' | 'now'>;
 
 /** What another rule must check to write over the item, if it may. */
 export function releaseTo(map: FanoutMap, rule: ViewRule, holding: Holding): Release | undefined {
@@ -84,7 +113,7 @@ export function releaseTo(map: FanoutMap, rule: ViewRule, holding: Holding): Rel
 
 function releaseOf(rule: ViewRule, owner: Marker, holding: Holding): Release | undefined {
   if (rule.onDelete === 'keep' || claimant(rule, owner.source, holding)) return undefined;
-  return { checks: pinsOf(rule, owner, holding.sources) };
+  return { checks: pinsOf(rule, owner, holding.sources), irreplaceable: rule.once };
 }
 
 /** A deletion that landed after the source claimed the key again would lose what only the application could put back. */

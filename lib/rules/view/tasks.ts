@@ -5,21 +5,24 @@ import { withReplaced } from '../../engine/contest.js';
 import type { Context } from '../../engine/engine.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
 import { askSiblings, hasLaterMarker, markerOf, type Release } from '../../engine/marker.js';
-import type { Wanted } from '../../engine/plan.js';
 import { type Planner, readSources, reconcile } from '../../engine/reconcile.js';
 import { sideBySide } from '../../engine/retry.js';
-import type { ItemTask, Target } from '../../engine/task.js';
+import type { ItemTask, Outcome } from '../../engine/task.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
+import { readFirstFields } from '../materialized/first-fields.js';
+import type { GracedTarget } from '../materialized/grace.js';
+import type { Proposal, Proposer } from '../materialized/moves.js';
+import { plannerOf } from '../materialized/planner.js';
 import { claimOn, claimsOf, editsOf } from './claims.js';
 import type { ViewRule } from './compile.js';
 import { dueTurns, passTurn, type Turn } from './once.js';
 import { historyOf, mayBeOrphan } from './ownership.js';
 import { digestOf, planView, releaseTo } from './plan.js';
 
-export interface ViewTarget extends Target {
+export interface ViewTarget extends GracedTarget {
   /** Whose view this is. Without it, `key` is that of a source whose view has no legal key, or of an orphan. */
   readonly source?: Key | undefined;
   /** An item with no marker, which an audit takes to have no source. */
@@ -28,6 +31,8 @@ export interface ViewTarget extends Target {
   readonly lost?: string | undefined;
   /** With `once`. */
   readonly turn?: Turn | undefined;
+  /** An item is moving to this key, so even a view with `once` may create it. */
+  readonly moves?: boolean | undefined;
 }
 
 export const RECONCILE_VIEWS: TaskKind<ViewRule, ItemTask<ViewTarget>> = {
@@ -36,11 +41,13 @@ export const RECONCILE_VIEWS: TaskKind<ViewRule, ItemTask<ViewTarget>> = {
   targetFields: {
     source: FIELD.key.optional(),
     orphan: FIELD.flag,
+    waited: FIELD.flag,
+    moves: FIELD.flag,
     lost: z.string().optional(),
     turn: z.strictObject({ starts: z.boolean(), sequence: z.string().regex(/^\d+$/), at: z.number() }).optional(),
   },
   run: (context, rule, { targets, orphans }, outcome) =>
-    reconcile(context, { rule, planner: viewPlanner(context, rule, orphans), outcome }, targets),
+    reconcile(context, { rule, planner: viewPlanner(context, rule, outcome, orphans), outcome }, targets),
 };
 
 /** A source's record gives the view keys of both its images. A view's record gives the owners named in both. */
@@ -79,7 +86,7 @@ function afterSourceChange(rule: ViewRule, change: Change): ViewTarget[] {
 }
 
 function afterViewChange(rule: ViewRule, change: Change): ViewTarget[] {
-  if (rule.shared && !affects(change, rule.toInputs)) return [];
+  if (!rule.strips && !affects(change, rule.toInputs)) return [];
   const { before, after } = change;
   const [was, is] = [before && targetOfView(rule, before), after && targetOfView(rule, after)];
   const hadOurs = markerOf(rule.to.table, before)?.rule === rule.storedName;
@@ -103,17 +110,25 @@ export function targetOfView(rule: ViewRule, item: Item): ViewTarget | undefined
   return { key: keyOf(rule.to.table, item), source: marker.source };
 }
 
-export function viewPlanner(context: Context, rule: ViewRule, orphans = false): Planner<ViewTarget> {
+/** With no `outcome`, it is for whoever only looks. */
+export function viewPlanner(
+  context: Context,
+  rule: ViewRule,
+  outcome?: Outcome<ViewTarget>,
+  orphans = false,
+): Planner<ViewTarget> {
+  return plannerOf(context, rule, proposeViews(context, rule, orphans), outcome);
+}
+
+function proposeViews(context: Context, rule: ViewRule, orphans: boolean): Proposer<ViewTarget> {
   const { map } = context;
   return async (observations) => {
     const targets = observations.map(({ target }) => target);
     // Before the sources: a watermark that moves after they were read must refuse the write.
     const due = await dueTurns(context, rule, targets);
-    const siblings = await askSiblings(
-      context,
-      rule,
-      observations.map(({ item }) => item),
-    );
+    const items = observations.map(({ item }) => item);
+    const siblings = await askSiblings(context, rule, items);
+    const first = await readFirstFields(context, rule, items);
     const markers = observations.flatMap(({ item }) => (siblings(item) ? [] : (markerOf(rule.to.table, item) ?? [])));
     const history = await historyOf(context, rule, markers);
     const sources = await readSources(context, rule, rule.from, [
@@ -122,7 +137,7 @@ export function viewPlanner(context: Context, rule: ViewRule, orphans = false): 
     ]);
 
     const passing: ViewTarget[] = [];
-    const wanted = observations.map(({ target, item: stored }): Wanted => {
+    const wanted = observations.map(({ target, item: stored }): Proposal<ViewTarget> => {
       const { key, source, lost, turn, orphan } = target;
       if (orphan) return orphans && stored && mayBeOrphan(map, rule, stored) ? { shape: { is: 'absent' } } : {};
       const notes = [{ key: source ?? key, state: sources(source ?? key) ? 'present' : 'deleted' } as const];
@@ -132,23 +147,25 @@ export function viewPlanner(context: Context, rule: ViewRule, orphans = false): 
         return { sources: notes, shape: illegal ? { is: 'unwritable', cause: 'illegal-view-key' } : undefined };
       }
       const watermark = due.get(target);
-      const starts = watermark !== undefined && turn?.starts === true;
+      const starts = target.moves === true || (watermark !== undefined && turn?.starts === true);
       const situation = {
         key,
         source,
         stored,
         sources,
         history,
+        first,
         lost,
         starts,
         sibling: siblings(stored),
         now: context.clock.now(),
       };
-      const { shape, alongside = [] } = planView(map, rule, situation);
+      const proposal = planView(map, rule, situation);
+      const { shape, alongside = [] } = proposal;
       const creates = watermark && shape?.is === 'whole';
       // What cannot be written keeps its turn, for the replay.
       if (watermark && !creates && shape?.is !== 'unwritable') passing.push(target);
-      return { sources: notes, shape, alongside: creates ? [...alongside, watermark] : alongside };
+      return { ...proposal, sources: notes, alongside: creates ? [...alongside, watermark] : alongside };
     });
     await sideBySide(passing, context.tuning.concurrency, (target) => passTurn(context, rule, target));
     return wanted;
