@@ -103,7 +103,7 @@ describe.each(['rows', 'renamed'])('an adopted item, under a later view named %s
   test.each([
     ["keeps its attributes with otherFields: 'keep'", KEEP, 1, []],
     ["loses them with otherFields: 'remove'", { otherFields: 'remove' }, undefined, []],
-    ['is a dead letter with neither', {}, 1, ['shared-item']],
+    ['keeps them with neither', {}, 1, []],
   ])('%s', async (_, options, own, causes) => {
     const world = await deployed(viewWith(ADOPT), [SOURCE, HAND_KEPT]);
     await world.deploy({ views: { [name]: { ...VIEW, ...options } } });

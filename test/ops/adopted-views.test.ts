@@ -38,3 +38,16 @@ test('an unclaimed item goes only with --fix --orphans, and one that lost its ma
   await world.settled();
   expect(await keys()).toEqual(['WELCOME#ada']);
 });
+
+test("an item whose key the view's ref cannot give is no orphan, and stays", async () => {
+  const world = await operate(
+    accounts({ byEmail: { from: 'User', to: 'Lookup', ref: { email: '{userId}@example.com' }, existing: 'adopt' } }),
+  );
+  const audit = (...args) =>
+    world.fanout('audit', '--checkpoints', world.path('kept'), '--grace', '0', '--json', ...args);
+  await world.put(lookup('gone'), { PK: 'EMAIL#mine', SK: '-' }, user('ada'));
+  await world.settled();
+  expect(await audit()).toMatchObject({ json: { orphans: 1, strays: [] } });
+  await audit('--fix', '--orphans', '--yes');
+  expect((await world.scan()).map(({ PK }) => PK).sort()).toEqual(['EMAIL#ada@example.com', 'EMAIL#mine', 'USER#ada']);
+});
