@@ -20,7 +20,6 @@ import { drawTicket } from '../engine/send.js';
 import { isPaused } from '../engine/state/pause.js';
 import { readAllRuleStates } from '../engine/state/rule-state.js';
 import type { SavedDocument } from '../engine/undo/journal.js';
-import type { Item } from '../map/attribute-value.js';
 import { isKeyOf } from '../map/key.js';
 import { type Rule, storeOf } from '../map/rule.js';
 import { requireStore } from '../stores/open-store.js';
@@ -155,7 +154,7 @@ async function plansOf(
     ofTable.map(({ key }) => key),
   );
   const claimed = ofTable.flatMap((saved) =>
-    scannedBy(pass, compact<Item>([sources(saved.key)]))
+    scannedBy(pass, compact([sources(saved.key)]))
       .filter(({ target }) => 'place' in target && placeId(target.place as Place) === placeId(saved.document.place))
       .map((observation) => ({ saved, observation })),
   );
