@@ -7,9 +7,9 @@ import { hash } from '../map/fingerprint.js';
 import { logDeletions } from './apply-plan.js';
 import { RequestError } from './cause.js';
 import { type Change, lacksImage } from './change.js';
+import { readRecords } from './derived/read-records.js';
 import type { Context } from './engine.js';
-import { notice, shareSightings } from './hold.js';
-import { attempt, attemptJointly, dispatch, tasksOf } from './jobs/dispatch.js';
+import { attempt, attemptJointly, dispatch } from './jobs/dispatch.js';
 import { CHORES, parseMessage } from './jobs/message.js';
 import { asCurrent, isDone, jobOf, keyOfJob, queueRetries, type ReceivedJob, requeue } from './jobs/outbox.js';
 import { voidReceipts } from './jobs/receipts.js';
@@ -25,7 +25,7 @@ import { hasTargets, interrupted, type Origin, Outcome, type Task } from './task
 
 /**
  * The stream handler: does a small, bounded amount of work and queues the rest, so that nothing holds up a shard.
- * @throws only if it could not queue. The whole batch must then be delivered again.
+ * @throws only if it could not queue, or store what the records tell. The whole batch must then be delivered again.
  */
 export async function handleChanges(context: Context, table: Table, changes: readonly Change[]): Promise<void> {
   const { telemetry, tuning } = context;
@@ -36,19 +36,12 @@ export async function handleChanges(context: Context, table: Table, changes: rea
     telemetry.log('error', message, { table: table.name, records: blind.length, key: blind[0]?.key });
     telemetry.record('MissingImages', blind.length);
   }
-  const tasks = tasksOf(context, table, changes);
-  const images = changes.flatMap(({ before, after }) => [before, after]);
-  for (const rule of context.map.rules.values()) {
-    notice(context, rule, table, images);
-    // Before the work is queued: an old image may be the only sign that a path is real.
-    if (tasks.some((task) => task.rule === rule.name)) await shareSightings(context, rule);
-  }
-  if (tasks.length === 0) return;
+  const jobs = await readRecords(context, table, changes);
+  if (jobs.length === 0) return;
   const origin = {
     key: hash(table.name, changes.map(({ id, sequence }) => `${id}:${sequence}`).join()),
     changedAt: changes[0]?.at,
   };
-  const jobs = tasks.map((task) => ({ task }));
   await dispatch(context, origin, jobs, tuning.inlineItems);
 }
 

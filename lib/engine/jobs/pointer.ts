@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { Change } from '../change.js';
+import { readRecords } from '../derived/read-records.js';
 import { type Context, outOfTime } from '../engine.js';
 import type { Chore } from '../kind.js';
 import { causeOf, retry } from '../retry.js';
-import { tasksOf } from './dispatch.js';
 
 /** A range of a stream that Lambda gave up on. Both ends are included. */
 export interface Pointer {
@@ -32,7 +32,8 @@ export const READ_POINTER: Chore<Pointer> = {
     const changes: Change[] = [];
     const cause = await readRange(context, pointer, changes).catch((error) => causeOf(context, error, { ...pointer }));
     // These records have defeated the stream handler once, so each task gets a job of its own.
-    for (const task of tasksOf(context, table, changes)) outcome.follow(task, 0);
+    for (const { task, delaySeconds = 0 } of await readRecords(context, table, changes))
+      outcome.follow(task, delaySeconds);
     const task = { ...pointer, first: changes.at(-1)?.sequence ?? pointer.first };
     if (cause) outcome.stop({ task, cause, progressed: task.first !== pointer.first, hopeless: cause === 'trimmed' });
   },

@@ -1,0 +1,29 @@
+/** What is done with a batch of records before its work is, whether it came from the stream or through a pointer. */
+
+import type { Table } from '../../map/fanout-map.js';
+import type { Change } from '../change.js';
+import type { Context } from '../engine.js';
+import { notice, shareSightings } from '../hold.js';
+import { tasksOf } from '../jobs/dispatch.js';
+import { kindOf } from '../kind.js';
+import { causeOf } from '../retry.js';
+import { noteChangedSources } from '../rollout/changed-sources.js';
+import type { Job } from '../task.js';
+import { amendJournal } from '../undo/amend.js';
+
+/** Stores what only the records' images can tell, and gives the jobs that they mean. */
+export async function readRecords(context: Context, table: Table, changes: readonly Change[]): Promise<Job[]> {
+  const jobs = tasksOf(context, table, changes).map((task) => ({ task }));
+  const images = changes.flatMap(({ before, after }) => [before, after]);
+  for (const rule of context.map.rules.values()) {
+    notice(context, rule, table, images);
+    // Before the work is queued: an old image may be the only sign that a path is real.
+    if (jobs.some(({ task }) => task.rule === rule.name)) await shareSightings(context, rule);
+    await kindOf(rule)
+      .noteChanges?.(context, rule, table, changes)
+      .catch((error: unknown) => causeOf(context, error, { rule: rule.name }));
+  }
+  await amendJournal(context, table, changes);
+  if (jobs.length > 0) await noteChangedSources(context, table, changes);
+  return jobs;
+}
