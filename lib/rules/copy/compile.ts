@@ -105,7 +105,7 @@ export function compileCopy(
   );
   const policy = compileDeletionPolicy(options, { from, to, embedded, ref, fields }, place);
   const { onDelete, cascadeWhen } = policy;
-  const whileTests = compilePredicate(options.while, root, place.at('while'));
+  const whileTests = compilePredicate(options.while, root, place.at('while'), { isRoot: true });
 
   if (input.fields === undefined && !policy.cascades) place.at('fields').read(COPY.fields, undefined);
   if (options.fields?.size === 0 && onDelete.action === 'keep') {

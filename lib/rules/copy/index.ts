@@ -22,6 +22,8 @@ export const copy: Kind<CopyRule, typeof COPY> = {
     field: 'A copy has fields: { path on the copy: value from the source }.',
   },
   compile: compileCopy,
+  reachProperties: ['from', 'to', 'ref', 'each', 'while', 'onDelete', 'cascadeWhen', 'mode'],
+  tuningProperties: ['graceSeconds', 'maxDeletes'],
   tasks: [WALK_COPIES, CHECK_COPIES],
   react,
   noteChanges,
