@@ -68,6 +68,11 @@ export async function doubtsOf(context: Context, rule: Rule): Promise<GuardedPat
   return state?.fingerprint === rule.fingerprint && !state.removed && !state.guarded ? [] : doubts;
 }
 
+/** For a trial, which would find no loss in what it takes to be withheld. */
+export async function refreshSightings(context: Context, rule: Rule): Promise<void> {
+  if (rule.guarded.length > 0) learn(rule, lookoutFor(context, rule), await readDocument(context, keyFor(rule)));
+}
+
 /** Records that something is withheld. Gives false if one of the paths has been seen after all: plan again. */
 export async function hold(context: Context, rule: Rule, doubts: readonly GuardedPath[]): Promise<boolean> {
   // Recorded before the work is dropped, and never from a cache: whoever sees the path later then knows to backfill.

@@ -88,7 +88,7 @@ describe('a time to live', () => {
 });
 
 describe('a rule rolls out by itself, and saves nothing,', () => {
-  const labelled = (template) => copying({ fields: { label: { template } } });
+  const labelled = (template) => copying({ fields: { label: template } });
 
   test('where it only fills values', async () => {
     const world = await inMemory(shop(), [customer('ada'), ...orders(50)]);

@@ -15,7 +15,7 @@ import { STARTING_MAP } from '../../model/init/starting-map.js';
 import { type Deployment, openDeployment, SILENT } from '../../ops/deployment/open-deployment.js';
 import { compileMap } from '../../rules/index.js';
 
-const MAP = compileMap({
+const CONFIG = {
   ...STARTING_MAP.config,
   entities: {
     ...STARTING_MAP.config.entities,
@@ -32,7 +32,11 @@ const MAP = compileMap({
       fields: { title: 'title' },
     },
   },
-});
+};
+const MAP = compileMap(CONFIG);
+/** The one-word mistake: it was meant to be `authorStatus`. */
+const WRONG_RULE = { from: 'User', to: 'Comment', ref: { userId: 'authorId' }, fields: { status: 'status' } };
+const WRONG_MAP = compileMap({ ...CONFIG, copies: { ...CONFIG.copies, authorStatus: WRONG_RULE } });
 const TableName = 'app';
 
 /** The local stack, and the demo's application on it. The story says what went wrong, so the handlers do not log. */
@@ -43,7 +47,7 @@ export class Stage {
 
   private constructor(
     private readonly stack: Stack,
-    readonly deployment: Deployment,
+    public deployment: Deployment,
   ) {
     this.emulator = stack.emulator as Emulator;
     this.emulator.intercept = ({ operation, body }) => {
@@ -55,7 +59,7 @@ export class Stage {
   }
 
   static async start(): Promise<Stage> {
-    const stack = await startStack(MAP, { telemetry: SILENT });
+    const stack = await startStack(MAP, { telemetry: SILENT, checkpoints: new Map() });
     return new Stage(stack, await openDeployment(stack.connection('operator'), stack.resources));
   }
 
@@ -104,19 +108,27 @@ export class Stage {
     return Items.map(({ title }) => title?.S);
   }
 
-  /** Reads the whole table, and counts the comments that show `name`. */
-  async commentsBy(name: string): Promise<number> {
+  /** Reads the whole table, and counts the comments that hold `text` in an attribute. */
+  async commentsWith(attribute: string, text: string): Promise<number> {
     let count = 0;
     const pages = paginateScan({ client: this.stack.client }, { TableName, ConsistentRead: true });
     for await (const { Items = [] } of pages) {
-      count += Items.filter(({ authorName }) => authorName?.S === name).length;
+      count += Items.filter((item) => item.SK?.S?.startsWith('COMMENT#') && item[attribute]?.S === text).length;
     }
     return count;
   }
 
   /** New handlers read the stream from its start. */
   redeliverStream(): Promise<void> {
-    return this.stack.deploy(MAP);
+    return this.stack.deploy(MAP, { checkpoints: new Map() });
+  }
+
+  /** Deploys the map with or without the wrong rule, and waits for what follows. */
+  async deploy(which: 'wrong' | 'right'): Promise<void> {
+    await this.stack.deploy(which === 'wrong' ? WRONG_MAP : MAP);
+    this.deployment.close();
+    this.deployment = await openDeployment(this.stack.connection('operator'), this.stack.resources);
+    await this.settled();
   }
 
   settled(): Promise<void> {

@@ -1,8 +1,12 @@
 import { Presets, SingleBar } from 'cli-progress';
 import { sendWork } from '../../engine/jobs/outbox.js';
+import { rolloutOf } from '../../engine/rollout/rollout-state.js';
+import { approve } from '../../engine/rollout/trial.js';
 import { type Item, itemSize, type Key, MAX_ITEM_BYTES } from '../../map/attribute-value.js';
+import type { Rule } from '../../map/rule.js';
 import { replayDeadLetters } from '../../ops/dlq/replay-dead-letters.js';
 import { listDeadLetters } from '../../ops/dlq/with-letters.js';
+import { undo } from '../../ops/undo/undo.js';
 import { figure } from '../../rules/wording.js';
 import type { Report } from '../subcommand.js';
 import { Stage } from './stage.js';
@@ -35,7 +39,7 @@ const HUGE = COMMENTS + 1;
 
 async function showing(stage: Stage, name: string, expected: number): Promise<Check> {
   await stage.settled();
-  return { what: `comments show "${name}"`, found: await stage.commentsBy(name), expected };
+  return { what: `comments show "${name}"`, found: await stage.commentsWith('authorName', name), expected };
 }
 
 const TITLE = 'Notes on the engine';
@@ -45,6 +49,19 @@ async function inTimeline(stage: Stage, user: string, expected: number): Promise
   await stage.settled();
   const found = (await stage.timelineOf(user)).filter((title) => title === TITLE).length;
   return { what: `${expected === 1 ? 'post' : 'posts'} of hers in FEED#${user}, read by one Query`, found, expected };
+}
+
+const REVIEWED = 400;
+const WRONG_RULE = 'authorStatus';
+const wrongRule = ({ deployment }: Stage): Rule => deployment.context.map.rules.get(WRONG_RULE) as Rule;
+
+async function published(stage: Stage, expected: number): Promise<Check> {
+  await stage.settled();
+  return {
+    what: 'comments have the status "published"',
+    found: await stage.commentsWith('status', 'published'),
+    expected,
+  };
 }
 
 export const STORY: readonly Scene[] = [
@@ -124,6 +141,42 @@ export const STORY: readonly Scene[] = [
     async play(stage) {
       await stage.remove(followOf('bob'));
       return [await inTimeline(stage, 'bob', 0), await inTimeline(stage, 'eve', 1)];
+    },
+  },
+  {
+    title: "A wrong rule is deployed, which copies a user's status over that of her comments",
+    async play(stage) {
+      const reviewed = Array.from({ length: REVIEWED }, (_, i) => ({
+        ...commentKey(HUGE + 1 + i),
+        authorId: { S: 'eve' },
+        authorName: { S: 'Eve' },
+        status: { S: 'published' },
+      }));
+      await stage.load([{ ...USER, PK: { S: 'USER#eve' }, name: { S: 'Eve' }, status: { S: 'online' } }, ...reviewed]);
+      await stage.settled();
+      await stage.deploy('wrong');
+      const { trial, findings } = (await rolloutOf(stage.deployment.context, wrongRule(stage))) ?? {};
+      const what = `rule is held, since it would ${findings?.effects.join(' and ')}`;
+      return [{ what, found: Number(trial === 'held'), expected: 1 }, await published(stage, REVIEWED)];
+    },
+  },
+  {
+    title: 'An operator runs "fanout approve" all the same',
+    writes: REVIEWED,
+    async play(stage) {
+      await approve(stage.deployment.context, wrongRule(stage));
+      return [await published(stage, 0)];
+    },
+  },
+  {
+    title: 'The map is rolled back, and the operator runs "fanout undo"',
+    async play(stage) {
+      await stage.deploy('right');
+      const { restored } = await undo(stage.deployment.context, { rule: WRONG_RULE });
+      return [
+        { what: 'items restored from the journal', found: restored, expected: REVIEWED },
+        await published(stage, REVIEWED),
+      ];
     },
   },
 ];

@@ -12,6 +12,7 @@ import { formatNode } from '../../map/outputs.js';
 import { formatPath } from '../../map/path.js';
 import { entitiesOf, type Rule } from '../../map/rule.js';
 import { type Context, outOfTime, reaches } from '../engine.js';
+import { notice, refreshSightings } from '../hold.js';
 import { queueAfresh, sendTick } from '../jobs/outbox.js';
 import { type Chore, keepsLedger, passesOf, scannedBy } from '../kind.js';
 import { pacedScan } from '../pacer.js';
@@ -101,6 +102,10 @@ function samplesFor(context: Context): Samples {
 
 async function examine(context: Context, rule: Rule, samples: Samples): Promise<Findings> {
   const rollout = await rolloutOf(context, rule);
+  const sample = new Map<Table, readonly Item[]>();
+  for (const { table } of entitiesOf(rule)) sample.set(table, (await samples(table)).items);
+  await refreshSightings(context, rule);
+  for (const [table, items] of sample) notice(context, rule, table, items);
   const [matched, lost] = [new Map<string, number>(), new Map<string, string>()];
   const idOf = ({ observation }: Plan): string => keyId(observation.target.key);
   for (const pass of passesOf(rule).filter(({ ledger }) => ledger !== 'counts')) {
@@ -116,8 +121,6 @@ async function examine(context: Context, rule: Rule, samples: Samples): Promise<
       }
     }
   }
-  const sample = new Map<Table, readonly Item[]>();
-  for (const { table } of entitiesOf(rule)) sample.set(table, (await samples(table)).items);
   const total = Math.round([...matched.values()].reduce((sum, weight) => sum + weight, 0));
   return {
     matched: matched.size,
