@@ -6,7 +6,8 @@ import { SKIPS, type Skip } from '../ops/undo/restoration.js';
 import { type Undone, type UndoOptions, undo } from '../ops/undo/undo.js';
 import { counted, spellKey } from '../rules/wording.js';
 import { paragraphs } from './operating/text.js';
-import { type DeploymentFlags, deploymentCommand, withDeployment } from './operating/with-deployment.js';
+import { withAnyStores } from './operating/with-any-stores.js';
+import { type DeploymentFlags, deploymentCommand } from './operating/with-deployment.js';
 import { writeText } from './print.js';
 import { confirm } from './subcommand.js';
 
@@ -27,7 +28,7 @@ export function undoCommand(): Command {
     .option('--dry-run', 'say what would be done, and change nothing')
     .option('--yes', 'do not ask first')
     .action((flags: Flags) =>
-      withDeployment(flags, flags.dryRun ? 'reads' : 'writes', async ({ context }, watch) => {
+      withAnyStores(flags, flags.dryRun ? 'reads' : 'writes', async ({ context }, watch) => {
         const { rule, since, dryRun, skipped: file } = flags;
         const options = { rule, since, ...watch };
         if (!dryRun && !flags.yes) {

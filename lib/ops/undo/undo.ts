@@ -3,12 +3,13 @@
 import { countBy, zip } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
 import { readAllRuleStates } from '../../engine/state/rule-state.js';
-import type { Saved, SavedItem } from '../../engine/undo/journal.js';
+import type { Saved, SavedDocument, SavedItem } from '../../engine/undo/journal.js';
 import type { Key } from '../../map/attribute-value.js';
 import { FanoutError, quote, suggest } from '../../map/fanout-error.js';
 import { keyId } from '../../map/key.js';
 import { ruleKnownAs } from '../../map/rule.js';
 import type { Watch } from '../command.js';
+import { restoreDocuments } from '../restore-documents.js';
 import { markUndone, readJournal, type StoredEntry, type StoredLoss } from './read-journal.js';
 import type { Restoration, Run, Skip } from './restoration.js';
 import { restoreItems } from './restore-items.js';
@@ -147,7 +148,10 @@ async function restore(
   losses: readonly StoredLoss[],
 ): Promise<Restoration[]> {
   const saved = losses.map((loss) => loss.saved);
-  return restoreItems(context, run, entry, saved.filter(isItem));
+  // An entry is of one rule's batch, so it holds only items or only documents.
+  return saved.every(isItem)
+    ? restoreItems(context, run, entry, saved)
+    : restoreDocuments(context, run, entry, saved as SavedDocument[]);
 }
 
 /** The journal outlives its rule, so a removed one's name is as good as any. */
