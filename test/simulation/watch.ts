@@ -9,10 +9,9 @@ import type { FanoutConfig } from '../../lib/rules/index.js';
 import type { Cloud } from './cloud/cloud.js';
 import type { Journal } from './journal.js';
 import type { History } from './oracle/history.js';
-import { edgeNamedIn } from './oracle/judge-feed.js';
 import { judgeJointWrite } from './oracle/judge-joint.js';
-import { isShared } from './oracle/judge-views.js';
-import { sourceNamedIn } from './oracle/meaning.js';
+import { noteRow } from './oracle/judge-view-attributes.js';
+import { originOf } from './oracle/judge-views.js';
 import { equal, idOf, members, show, text } from './oracle/values.js';
 import { Violation } from './oracle/violation.js';
 import type { Application } from './world/application.js';
@@ -47,25 +46,12 @@ export function watch(
     journal.tell(() => `${writer?.name ?? 'application'}: record ${sequence}, ${describe(change)}`);
     if (writer) {
       const config = configs.get(writer.map) as FanoutConfig;
-      const [rule = '', ...others] = judgeJointWrite({
-        history,
-        before,
-        after,
-        config,
-        startedAt: writer.startedAt,
-        now: clock.now(),
-      });
+      const write = { history, before, after, config, startedAt: writer.startedAt, now: clock.now() };
+      const [rule = '', ...others] = judgeJointWrite(write);
       if (others.some((other) => other !== rule)) journal.count('service', 'write for several rules');
       journal.count('service', `${ruleKnownAs(writer.map, rule)?.kind} ${event}`);
       const view = config.views?.[rule];
-      if (after && view)
-        history.origins.set(after, {
-          rule,
-          source: sourceNamedIn(after),
-          edge: edgeNamedIn(after),
-          key: idOf(key),
-          shared: isShared(view),
-        });
+      if (view) noteRow(write, view, originOf(write, rule, view));
     }
     history.add(key, { item: after, at: clock.now(), record: sequence });
     if (writer) application.noticeWrite(change);

@@ -1,4 +1,5 @@
 import { compact, omit, partition } from 'es-toolkit';
+import { assumeTests, assumeValues } from '../../map/assumptions.js';
 import { compileFind, type Find } from '../../map/compile/compile-find.js';
 import { guardFields, guardSelection, guardValues } from '../../map/compile/compile-guard.js';
 import { slotsOf } from '../../map/compile/compile-key-template.js';
@@ -174,6 +175,11 @@ export function compileFeed(
         inputs: [...shared, ...nodes(readBy([value]))],
         samples: samplesOf(value),
       })),
+    ],
+    assumptions: [
+      ...assumeTests(from, { where }),
+      ...assumeTests(edge, { 'through.where': edgeWhere }),
+      ...assumeValues([...fields, ...ref.values()], { subject: from }),
     ],
     guarded: [
       ...guarded.flatMap((one) => guardOnEdge(edge, one)),

@@ -79,7 +79,9 @@ function proposeEntries(context: Context, rule: FeedRule, options: PlannerOption
     const first = await readFirstFields(context, rule, items);
     const abandoned = items.map((item, i) => {
       const owner = ownerships[i] === 'ours' ? targetOfEntry(rule, item) : undefined;
-      return owner && !claim(rule, owner, { sources, edges }) ? owner : undefined;
+      return owner && !claim(rule, owner, { sources, edges })
+        ? { ...owner, waited: observations[i]?.target.waited }
+        : undefined;
     });
     const old = await beyondHistory(context, rule, compact(abandoned), { sources, edges });
 

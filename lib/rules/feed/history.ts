@@ -12,7 +12,7 @@ import { queryOf } from '../../engine/walk.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { keyId, keyOf } from '../../map/key.js';
 import type { FeedRule } from './compile.js';
-import type { Pair, Sides } from './plan.js';
+import type { EntryTarget, Pair, Sides } from './plan.js';
 import { halfOf, isLinked } from './side.js';
 
 /** A page of the sources of a join, the latest first. */
@@ -50,14 +50,15 @@ export async function latestSources(
 export async function beyondHistory(
   context: Context,
   rule: FeedRule,
-  pairs: readonly Pair[],
+  pairs: readonly EntryTarget[],
   { sources, edges }: Sides,
 ): Promise<ReadonlySet<Pair | undefined>> {
   const { latest } = rule;
   const existing = pairs.filter(({ source }) => sources(source));
   if (latest === undefined || existing.length === 0) return new Set();
-  const isRollingOut = (await rolloutOf(context, rule)) !== undefined;
-  const lost = new Set(existing.filter(({ edge }) => isRollingOut && edges(edge)));
+  // What a command finds, or what comes back from its grace, may be left from a rollout that has since ended.
+  const mayBeRule = context.role === 'command' || (await rolloutOf(context, rule)) !== undefined;
+  const lost = new Set(existing.filter(({ edge, waited }) => waited || (mayBeRule && edges(edge))));
   const unfollowed = existing.flatMap((pair) => {
     const half = halfOf(rule.sources, sources(pair.source));
     return half && !lost.has(pair) && !halfOf(rule.edges, edges(pair.edge)) ? { pair, join: half.join } : [];

@@ -89,7 +89,7 @@ function planMove<T extends Target>(
       !readPath(to.item ?? {}, path) && !reserved.some((one) => startsWith(path, one) || startsWith(one, path)),
   );
   const plan = planOf(rule, to, { ...wanted, shape: { ...shape, edits: [...shape.edits, ...fitting] } }, doubts);
-  if (plan.problem || plan.held?.length || mayLose(plan)) return undefined;
+  if (plan.problem || plan.held?.length || mayLose(planOf(rule, to, wanted, doubts))) return undefined;
 
   const { table } = rule.to;
   const names = outermost(removal.values.map(({ path }) => path.slice(0, 1)));

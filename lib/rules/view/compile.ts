@@ -1,4 +1,5 @@
 import { omit } from 'es-toolkit';
+import { assumeTests, assumeValues } from '../../map/assumptions.js';
 import { guardFields, guardSelection, guardValues } from '../../map/compile/compile-guard.js';
 import { anyValue, compilePredicate } from '../../map/compile/compile-value.js';
 import { flag, named, type Options, oneOf, tests, text } from '../../map/compile/place.js';
@@ -144,6 +145,7 @@ export function compileView(
         samples: samplesOf(value),
       })),
     ],
+    assumptions: [...assumeTests(from, { where }), ...assumeValues([...fields, ...ref.values()], ground)],
     guarded: [
       ...guardSelection(unkeyed),
       ...guardValues([...list, ...ref.values()], ground),

@@ -6,7 +6,7 @@ import type { FanoutConfig } from '../../../lib/rules/index.js';
 import type { History } from './history.js';
 import { neededBy } from './judge-guard.js';
 import type { Rest } from './judge-rest.js';
-import { STAMPS } from './judge-stamps.js';
+import { isRightRow, judgeDepartures } from './judge-view-attributes.js';
 import type { ServiceWrite } from './judge-write.js';
 import {
   asEntity,
@@ -20,7 +20,7 @@ import {
   type Subject,
   textOf,
 } from './meaning.js';
-import { at, constant, equal, idOf, type Maybe, members, put, show, without } from './values.js';
+import { at, constant, idOf, type Maybe, members, put, show } from './values.js';
 import { Violation } from './violation.js';
 
 export const isFeed = (rule: object): rule is FeedConfig => 'through' in rule;
@@ -77,6 +77,7 @@ export function judgeFeed(rest: Rest, name: string, rule: FeedConfig): void {
   const isNamed = (key: Item, source: string, edge: string): boolean =>
     named.view(name, key, source) || [source, edge].some((id) => named.item(name, keyWithId(id)));
 
+  judgeDepartures(history);
   const claims = new Set<string>();
   for (const source of all('source')) {
     for (const edge of all('edge')) {
@@ -86,10 +87,7 @@ export function judgeFeed(rest: Rest, name: string, rule: FeedConfig): void {
       const owner = history.ownerOf(stored);
       const isItsEntry = stored && owner?.source === ids[0] && owner.edge === ids[1];
       if (entry !== 'illegal') claims.add([idOf(entry), ...ids].join(' '));
-      if (
-        entry !== 'illegal' &&
-        (isItsEntry ? equal({ M: entry }, { M: without(stored, ['_fanout', ...STAMPS]) }) : hasExpired(entry, now))
-      )
+      if (entry !== 'illegal' && (isItsEntry ? isRightRow(history, rule, entry, stored) : hasExpired(entry, now)))
         continue;
       if (!isItsEntry && !isOwed(history, rule, source, edge)) continue;
       if (isNamed(entry === 'illegal' ? source.item : entry, ...ids) || (held.has(name) && owner)) continue;

@@ -4,10 +4,10 @@ import type { AttributeValue, Item } from '../../../lib/map/attribute-value.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
 import type { ViewConfig } from '../../../lib/rules/view/compile.js';
 import type { History, Origin, Version } from './history.js';
-import { isFeed, judgeFeedGuard } from './judge-feed.js';
+import { edgeNamedIn, isFeed, judgeFeedGuard } from './judge-feed.js';
 import { judgeViewGuard } from './judge-guard.js';
 import type { Rest } from './judge-rest.js';
-import { STAMPS } from './judge-stamps.js';
+import { beforeArrival, isRightRow, judgeDepartures, movedFrom } from './judge-view-attributes.js';
 import type { ServiceWrite } from './judge-write.js';
 import {
   asEntity,
@@ -29,8 +29,16 @@ type NamedView = [name: string, rule: ViewConfig];
 /** The times of records are whole seconds. */
 const SECOND = 1000;
 
-/** The application may keep attributes of its own in the rows. */
-export const isShared = ({ otherFields }: ViewConfig): boolean => otherFields === 'keep';
+/** The map gives the application a share in the rows. */
+const isShared = (rule: ViewConfig): boolean => rule.otherFields === 'keep' && !isFeed(rule);
+
+/** For a row that the service has just written. One that was shared stays so, until a rule asks to strip it. */
+export function originOf({ history, before, after }: ServiceWrite, name: string, rule: ViewConfig): Origin | undefined {
+  if (!after) return undefined;
+  const [source, was] = [sourceNamedIn(after), history.ownerOf(before)];
+  const stays = was?.shared === true && was.source === source && rule.otherFields !== 'remove';
+  return { rule: name, source, edge: edgeNamedIn(after), key: idOf(after), shared: isShared(rule) || stays };
+}
 
 const fieldsOf = (rule: ViewConfig): string[] => Object.keys(rule.fields ?? {});
 const agreeOn = (paths: readonly string[], a: Item, b: Item): boolean =>
@@ -95,10 +103,17 @@ function judgeViewWrite(write: ServiceWrite, [name, rule]: NamedView): void {
   const { history, before, after } = write;
   const owner = history.ownerOf(before);
   const written = ['_fanout', ...(rule.once ? [] : fieldsOf(rule))];
-  const onlyEdits = !!before && !!after && equal({ M: without(before, written) }, { M: without(after, written) });
+  const moved = after && movedFrom(write, sourceNamedIn(after));
+  const own = moved ? beforeArrival(write, moved) : after;
+  const onlyEdits = !!before && !!own && equal({ M: without(before, written) }, { M: without(own, written) });
   if (before && !owner) judgeAdoption(write, [name, rule], before, onlyEdits);
-  if (before && owner && !(onlyEdits && isShared(rule))) judgeTaking(write, [name, rule], before, owner);
-  if (after && rule.once && !onlyEdits) judgeCreation(write, name, after);
+  if (
+    before &&
+    owner &&
+    !(onlyEdits && (isShared(rule) || (owner.shared && sourceNamedIn(after as Item) === owner.source)))
+  )
+    judgeTaking(write, [name, rule], before, owner);
+  if (after && rule.once && !onlyEdits && !moved) judgeCreation(write, name, after);
   if (isFeed(rule)) judgeFeedGuard(write, rule);
   else judgeViewGuard(write, rule.each ? { ...rule, ref: { id: rule.each }, fields: {} } : rule);
 }
@@ -155,6 +170,7 @@ function judgeCreation({ history }: ServiceWrite, name: string, row: Item): void
 
 export function judgeViews(rest: Rest, name: string, rule: ViewConfig): void {
   const { history, named, now, held } = rest;
+  judgeDepartures(history);
   const claimed = new Set<string>();
   for (const source of history.all()) {
     for (const row of rowsOf(history.config, rule, source)) {
@@ -165,7 +181,7 @@ export function judgeViews(rest: Rest, name: string, rule: ViewConfig): void {
       claimed.add(`${idOf(row)} ${idOf(source)}`);
       const stored = history.current(row);
       const isItsRow = stored && history.ownerOf(stored)?.source === idOf(source);
-      if (isItsRow ? isRight(rule, row, stored) : hasExpired(row, now)) continue;
+      if (isItsRow ? isRightRow(history, rule, row, stored) : hasExpired(row, now)) continue;
       if (rule.once && !isOwed(rest, [name, rule], source, row)) continue;
       if (named.view(name, row, idOf(source)) || (held.has(name) && history.ownerOf(stored))) continue;
       const message = `${name}: wanted ${show({ M: row })}, found ${show(stored && { M: stored })}.`;
@@ -179,11 +195,6 @@ export function judgeViews(rest: Rest, name: string, rule: ViewConfig): void {
     if (!claimed.has(`${idOf(item)} ${owner.source}`) && !named.view(name, item, owner.source))
       throw new Violation('wrong-view', `${name} left ${idOf(item)} behind.`);
   }
-}
-
-function isRight(rule: ViewConfig, row: Item, stored: Item): boolean {
-  if (isShared(rule)) return rule.once === true || agreeOn(fieldsOf(rule), row, stored);
-  return equal({ M: row }, { M: without(stored, ['_fanout', ...STAMPS]) });
 }
 
 /** With `once`: the source's latest start came under this very rule, and has had no row that could be dismissed. */

@@ -9,6 +9,7 @@ export type Code =
   | 'resurrection'
   | 'wrong-cascade'
   | 'overwritten-item'
+  | 'lost-attribute'
   | 'unheld-path'
   | 'unbraked'
   | 'wrong-stamp'

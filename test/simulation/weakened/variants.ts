@@ -9,6 +9,7 @@ import { HARM_VARIANTS } from './harm-variants.js';
 import { MIRROR_VARIANTS } from './mirror-variants.js';
 import { OTHER_VARIANTS } from './other-variants.js';
 import { OVERLAP_VARIANTS } from './overlap-variants.js';
+import { VIEW_ATTRIBUTE_VARIANTS } from './view-attribute-variants.js';
 import { VIEW_VARIANTS } from './view-variants.js';
 
 export * from '../simulate.js';
@@ -19,6 +20,7 @@ export const VARIANTS = {
   ...OTHER_VARIANTS,
   ...HARM_VARIANTS,
   ...VIEW_VARIANTS,
+  ...VIEW_ATTRIBUTE_VARIANTS,
   ...MIRROR_VARIANTS,
   ...OVERLAP_VARIANTS,
   ...FUNCTION_VARIANTS,

@@ -31,7 +31,7 @@ export const ACTIONS = [
 ] as const;
 
 export type Action =
-  (typeof ACTIONS)[number] | 'wait' | 'shut and open' | 'drop a marker' | 'dismiss' | 'replace a copy';
+  (typeof ACTIONS)[number] | 'wait' | 'shut and open' | 'drop a marker' | 'dismiss' | 'replace a copy' | 'annotate';
 
 /** Actions that prefer the source (0) or the copy or edge (1) of the first rule. */
 const AIMED_AT: Partial<Record<Action, number>> = {
@@ -104,6 +104,7 @@ export class Application {
     if (action === 'wait') return undefined;
     if (action === 'save under another key') return this.saveElsewhere() ? action : undefined;
     if (action === 'drop a marker' || action === 'dismiss') return this.disown(action) ? action : undefined;
+    if (action === 'annotate') return this.annotate() ? action : undefined;
     const end = entities[AIMED_AT[action] ?? -1];
     const suitable = entities.filter((one) => isOwn(one) !== (action === 'edit a view'));
     const entity = end && isOwn(end) && (entities.length <= 3 || dice.chance(0.5)) ? end : dice.pick(suitable);
@@ -197,6 +198,14 @@ export class Application {
     if (action === 'dismiss') this.store(row, undefined);
     else this.store(row, { ...without(row, ['_fanout']), t0: constant(this.dice.between(1, 9)) });
     return true;
+  }
+
+  /** Sets an attribute of its own on the row of a view or a feed, as an update does. */
+  private annotate(): boolean {
+    const { dice, history } = this;
+    const row = dice.pick(history.all().filter((item) => isView(entityOfKey(item))));
+    if (row) this.store(row, history.builtFrom(row, { ...row, own: constant(dice.between(1, 9)) }));
+    return row !== undefined;
   }
 
   /** Puts `{ ...read, PK, SK }`, where what was read is most often a view's row, marker and all. */

@@ -6,7 +6,9 @@ import { isOwn } from './entities.js';
 import type { Slot } from './generate-rule.js';
 
 /** The chance of each option in a view, and that all the views of a run share one entity. */
-export type ViewChances = Readonly<Partial<Record<'each' | 'adopt' | 'keep' | 'once' | 'siblings', number>>>;
+export type ViewChances = Readonly<
+  Partial<Record<'each' | 'adopt' | 'keep' | 'once' | 'siblings' | 'strip' | 'grace', number>>
+>;
 
 const BY_SLUG = { id: 'slug', part: { literal: 'only' } };
 const ELEMENT_IDS = { list: 'ref', dict: '@key', ids: '@value' };
@@ -26,11 +28,20 @@ export class ViewGenerator {
     const { dice } = this;
     const placed = this.siblings ? { ...plain, to: 'V0', ref: BY_SLUG } : plain;
     return {
-      ...placed,
+      ...this.varyAttributes(placed),
       ...(isOwn(plain.from) && this.draws('each') && this.forEachElement(plain, n)),
       ...(this.draws('adopt') && { existing: 'adopt', otherFields: dice.pick(['keep', 'keep', 'remove'] as const) }),
       ...(this.draws('keep') && { otherFields: 'keep' }),
       ...(this.draws('once') && { once: true, otherFields: 'keep', onDelete: dice.chance(0.25) ? 'keep' : 'delete' }),
+    };
+  }
+
+  /** What becomes of the application's attributes, in a view or a feed. */
+  varyAttributes<T extends object>(rule: T): T {
+    return {
+      ...rule,
+      ...(this.draws('strip') && { otherFields: 'remove' }),
+      ...(this.draws('grace') && { graceSeconds: this.dice.pick([0, 20, 1000]) }),
     };
   }
 

@@ -167,6 +167,7 @@ export class MapGenerator {
     if (slot?.kind === 'copy' && this.theme.variedCascades)
       return { ...slot, rule: varyCascade(dice, slot.rule as CopyConfig, n === 0) };
     if (slot?.kind === 'view') return { ...slot, rule: this.views.vary(slot.rule as ViewConfig, n) };
+    if (slot?.kind === 'feed') return { ...slot, rule: this.views.varyAttributes(slot.rule) };
     if (!model || !slot) return slot;
     return { ...slot, rule: { ...slot.rule, ref: model.ref, each: model.each, find: model.find } as CopyConfig };
   }

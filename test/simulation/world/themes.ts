@@ -215,6 +215,27 @@ export const THEMES = {
     plots: [...CLAIMS.plots, Array<Action>(6).fill('appear and vanish'), Array<Action>(4).fill('appear and vanish')],
     bursts: 6,
   },
+  /** The application keeps attributes of its own on rows, while their sources change, move and go. */
+  annotations: {
+    rules: [],
+    moreRules: 1,
+    kinds: ['view', 'feed'],
+    ids: 2,
+    views: { each: 0.2, adopt: 0.1, once: 0.1, strip: 0.1, grace: 0.2 },
+    actions: ['annotate', 'annotate', 'update', 'put', 'rename', 'appear and vanish'],
+    plots: [
+      ['put', 'wait', 'annotate', 'wait', 'put'],
+      ['rename', 'wait', 'rename', 'annotate', 'annotate'],
+      ['put', 'wait', 'annotate', 'wait', 'appear and vanish', 'put'],
+    ],
+    faults: [
+      ['stall', 'write'],
+      ['stall', 'transact'],
+      ['late landing', 'transact'],
+    ],
+    bursts: 4,
+    redeploys: 0.4,
+  },
   aggregates: {
     rules: ['aggregate'],
     ids: 2,
@@ -372,7 +393,7 @@ export const THEMES = {
   },
   mixed: {
     kinds: ['copy', 'copy', 'view', 'feed', 'aggregate'],
-    views: { each: 0.2, adopt: 0.2, keep: 0.1, once: 0.2, siblings: 0.2 },
+    views: { each: 0.2, adopt: 0.2, keep: 0.1, once: 0.2, siblings: 0.2, strip: 0.1, grace: 0.1 },
     expressions: 0.25,
     variedCascades: true,
     stamps: 0.15,
