@@ -75,7 +75,11 @@ export async function startHandlers(
   const stores = [...map.stores.keys()].flatMap((name) => {
     const store = reached?.get(name);
     if (store) return startWorkers(addressOf(resources, { section: 'stores', name }), new Map([[name, store]]));
-    telemetry.log('error', 'A store has no URL, so the work of its mirrors stays in its queue', { store: name });
+    const remedy = `Pass --store ${name}=URL to fanout dev, or stores to startLocal`;
+    telemetry.log(
+      'error',
+      `The store ${name} has no URL, so its mirrors write nothing and their work stays queued. ${remedy}`,
+    );
     return [];
   });
   const stop = async (): Promise<void> => {
