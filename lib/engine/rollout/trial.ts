@@ -28,6 +28,7 @@ import {
 } from '../state/rule-state.js';
 import { judgeLosses, type Loss } from '../undo/loss.js';
 import { isUnderWay } from './backfill.js';
+import { doubtsAbout } from './doubts.js';
 import { rolloutOf } from './rollout-state.js';
 
 /** Losses on more than a tenth of the items that a rule matches, and on ten or more, hold it. */
@@ -126,7 +127,7 @@ async function examine(context: Context, rule: Rule, samples: Samples): Promise<
     matched: matched.size,
     losses: lost.size,
     effects: uniq([...lost.values()]).slice(0, MOST_EFFECTS),
-    doubts: [],
+    doubts: await doubtsAbout(context, rule, sample),
     total,
     sampled: total > matched.size,
   };
