@@ -1,4 +1,4 @@
-/** What release 0.1.0 wrote: see generate.ts. Never edit a fixture to make a test pass. */
+/** What commits 89feda5 and 65b866e wrote: see generate.ts and generate-every-kind.ts. Never edit a fixture to make a test pass. */
 
 import { readFileSync } from 'node:fs';
 import { mapValues } from 'es-toolkit';
@@ -6,7 +6,7 @@ import { expect } from 'vitest';
 
 const read = (name) => JSON.parse(readFileSync(new URL(`fixtures/${name}.json`, import.meta.url), 'utf8'));
 
-export const [maps, stored, printed] = ['maps', 'deployment', 'commands'].map(read);
+export const [maps, stored, printed, everyKind] = ['maps', 'deployment', 'commands', 'every-kind'].map(read);
 
 /** Ids, times and wording, which a program cannot rely on beyond their type. */
 const VARYING = /^(id|startedAt|endedAt|file|message|warnings|graph|servedBy|title|what)$/;

@@ -26,7 +26,7 @@ export function testCases(rows) {
 }
 
 /** Like `seededWorld`, in milliseconds. Nothing happens between the application's writes until `after` or `wait`. */
-export async function inMemory(config, items = [], { tuning = {}, ...settings } = {}) {
+export async function inMemory(config, items = [], { tuning = {}, before, ...settings } = {}) {
   const map = compileMap(config);
   const cloud = new Cloud(map, { tuning, ...settings });
   let deployed = map;
@@ -84,6 +84,8 @@ export async function inMemory(config, items = [], { tuning = {}, ...settings } 
     metric: (name) => sumBy(metrics, ({ metric, value }) => (metric === name ? value : 0)),
     deadLetters: () => cloud.queues.deadLetters.map((body) => JSON.parse(body)),
   };
+  // For what is there before the map is deployed.
+  await before?.(cloud);
   await world.switchTo(config);
   await world.after(world.put(...items));
   written.length = 0;
