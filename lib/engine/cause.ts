@@ -35,6 +35,7 @@ export const CAUSES = {
   'out-of-time': 'The work did not fit before the deadline.',
   'unknown-rule': 'The deployed map has no such rule.',
   paused: 'The rule is paused.',
+  'not-derived': 'It depends on a value that another rule has yet to write.',
   held: 'The write would take what cannot be computed again, and the rule is on trial or held.',
   // Pointers to a range of a stream.
   trimmed: 'The records are no longer in the stream.',

@@ -80,6 +80,8 @@ export interface Context extends Engine {
   readonly joint?: Joint;
   /** The batch of records, or the job, that the task at hand came of. */
   readonly origin?: Origin;
+  /** The task at hand comes of a backfill. */
+  readonly backfill?: boolean;
 }
 
 /** With their bursts, the workers and a stream handler together stay under half of a partition's 1,000 units a second. */

@@ -29,6 +29,8 @@ export interface ItemTask<T extends Target = Target> extends Task {
   readonly targets: readonly T[];
   /** An operator asks that an absent source count as deleted. */
   readonly orphans?: boolean | undefined;
+  /** It comes of a backfill, so nobody is to be notified of its writes. */
+  readonly backfill?: boolean | undefined;
 }
 
 export const hasTargets = (task: Task): task is ItemTask => 'targets' in task;

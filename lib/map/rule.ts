@@ -37,6 +37,16 @@ export interface Destination {
   readonly collection?: string | undefined;
 }
 
+/** What a rule reads of a record. */
+export interface Notifying {
+  /** The paths that decide whether it acts on an item, and under which key. */
+  readonly decidedBy: readonly Path[];
+  /** The paths whose change it tells of. Without them, it tells of any. */
+  readonly watched: readonly Path[] | undefined;
+  /** The paths whose values it passes on. */
+  readonly included: readonly Path[];
+}
+
 export interface Rule extends RuleNames {
   /** For reports. Code asks `implementation`, and never tests this. */
   readonly kind: string;
@@ -55,6 +65,10 @@ export interface Rule extends RuleNames {
   readonly destination?: Destination | undefined;
   /** It leaves nothing that could be wrong. So no audit covers it, and it is backfilled only when an operator names it. */
   readonly transient?: boolean;
+  /** What it has written may never be written again, so each of its writes waits for the values that other rules derive. */
+  readonly freezes?: boolean;
+  /** It acts on the records of `from` and not on its state, so it must not be told of what is no change of the application's. */
+  readonly notifies?: Notifying | undefined;
   /** Attributes whose change starts a cascade. No rule may write one. */
   readonly triggers?: readonly GraphNode[];
   /** The paths that take no value away until some item has been seen to hold them. */
