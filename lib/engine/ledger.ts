@@ -1,6 +1,6 @@
 /** Changes a child's contribution and what it adds to, in one transaction. */
 
-import { chunk, compact, groupBy, zip } from 'es-toolkit';
+import { chunk, compact, groupBy, partition, zip } from 'es-toolkit';
 import { canonicalNumber, type Item, type Key } from '../map/attribute-value.js';
 import { hash } from '../map/fingerprint.js';
 import { keyId, keyOf } from '../map/key.js';
@@ -37,6 +37,18 @@ export function storedContribution(item: Item | undefined): Contribution | undef
   return parent && amount !== undefined ? { parent, amount, series, group, position } : undefined;
 }
 
+/** Where the child still counts for a lifetime count that the rule has stopped being. A rollback takes these up again. */
+function historyOf(item: Item | undefined): Contribution[] {
+  const entries = item?.history && 'M' in item.history ? item.history.M : {};
+  return Object.entries(entries).flatMap(([series, parent]) =>
+    'M' in parent ? { parent: parent.M, amount: '1', series } : [],
+  );
+}
+
+/** All that the item adds to tallies. */
+const contributionsIn = (item: Item | undefined): Contribution[] =>
+  compact([storedContribution(item), ...historyOf(item)]);
+
 /** The child that an item of the state table is the rule's contribution for, if it is one and adds anything. */
 export function childOfContribution(rule: Named, item: Item): Key | undefined {
   return belongsTo(rule, item, CONTRIBUTION_PREFIX) && storedContribution(item) ? keyAt(item, 'child') : undefined;
@@ -61,10 +73,15 @@ function replaceContribution(
   child: Key,
   stored: Item | undefined,
   next: Contribution | undefined,
+  history: readonly Contribution[],
 ): Write {
   const key = contributionKey(rule, child);
   const texts = Object.fromEntries(TEXTS.flatMap((name) => (next?.[name] ? [[name, { S: next[name] }]] : [])));
-  const content = next ? { parent: { M: next.parent }, amount: { N: next.amount }, ...texts } : expiry(clock);
+  const parents = Object.fromEntries(history.map(({ series, parent }) => [series, { M: parent }]));
+  const content = {
+    ...(next && { parent: { M: next.parent }, amount: { N: next.amount }, ...texts }),
+    ...(history.length > 0 ? { history: { M: parents } } : !next && expiry(clock)),
+  };
   const item = stateItem(key, {
     rule: { S: rule.storedName },
     child: { M: child },
@@ -81,6 +98,8 @@ export interface Counting<T extends Target = Target> {
   readonly rule: Rule;
   /** What a child should add, if anything. */
   contribution(child: Observation<T>, stored: Contribution | undefined): Contribution | undefined;
+  /** Whether it is of a lifetime count that the rule no longer is. No child could give it again, so it is never taken back. */
+  isHistory(stored: Contribution): boolean;
   readonly mostGroups?: number | undefined;
 }
 
@@ -113,10 +132,10 @@ export function countChildren<T extends Target>(
       after?.position && !sameContribution(before, after) ? [entryOf(rule, target.key, after)] : [],
     );
     await context.store.putState(entries);
-    const replacements = children.map(({ target, stored, before, after }) => ({
+    const replacements = children.map(({ target, stored, after, history, differences }) => ({
       target,
-      write: replaceContribution(context, rule, target.key, stored, after),
-      differences: differencesOf(before, after),
+      write: replaceContribution(context, rule, target.key, stored, after, history),
+      differences,
     }));
     const again: T[] = [];
     // One transaction after another, since they would cancel each other on a shared tally.
@@ -144,11 +163,13 @@ interface Child<T extends Target> extends Observation<T> {
   /** What it adds, and what it should. */
   readonly before: Contribution | undefined;
   readonly after: Contribution | undefined;
+  readonly history: readonly Contribution[];
+  readonly differences: readonly Difference[];
 }
 
 async function readChildren<T extends Target>(
   context: Context,
-  { rule, contribution }: Counting<T>,
+  { rule, contribution, isHistory }: Counting<T>,
   targets: readonly T[],
 ): Promise<Child<T>[]> {
   const keys = keysOfTargets(targets);
@@ -159,8 +180,18 @@ async function readChildren<T extends Target>(
   return targets.map((target) => {
     const child: Observation<T> = { target, item: found(target.key), basis: 'read' };
     const stored = contributions(storedKey(target.key));
-    const before = storedContribution(stored);
-    return { ...child, stored, before, after: contribution(child, before) };
+    const [history, current] = partition(contributionsIn(stored), isHistory);
+    // After a rollback there may be two: that of the definition in between, and the lifetime count's own.
+    const [before, resumed] = current;
+    const after = contribution(child, resumed ?? before);
+    return {
+      ...child,
+      stored,
+      before,
+      after,
+      history,
+      differences: differencesOf(before, resumed ? undefined : after),
+    };
   });
 }
 
@@ -215,12 +246,15 @@ const ruleOf = (item: Item): Named => ({ storedName: textAt(item, 'rule') ?? '' 
 
 /** For the sweep. Each is taken back as it goes, so a tally stays the sum of its contributions. */
 export async function dropContributions(context: Context, contributions: readonly Item[]): Promise<void> {
-  const byParent = groupBy(contributions, (item) => keyId(keyAt(item, 'parent') ?? {}) + textAt(item, 'rule'));
+  const byParent = groupBy(
+    contributions,
+    (item) => keyId(contributionsIn(item)[0]?.parent ?? {}) + textAt(item, 'rule'),
+  );
   await sideBySide(Object.values(byParent), context.tuning.concurrency, async (siblings) => {
     const rule = ruleOf(siblings[0] as Item);
     const removals = siblings.map((item) => ({
       write: deletion(item, ['nonce']),
-      differences: differencesOf(storedContribution(item), undefined),
+      differences: contributionsIn(item).flatMap((one) => differencesOf(one, undefined)),
     }));
     for (const part of inTransactions(rule, removals)) await transact(context, rule, part);
   });
@@ -235,7 +269,7 @@ export async function dropSpareEntries(context: Context, entries: readonly Item[
     const [rule, key, contribution] = [ruleOf(entry), keyOf(STATE_TABLE, entry), storedContribution(stored)];
     if (contribution && keyId(entryKey(rule, contribution)) === keyId(key)) return;
     // The new nonce refuses a count that has put this entry and is about to commit.
-    const renewal = replaceContribution(context, rule, childOf(entry), stored, contribution);
+    const renewal = replaceContribution(context, rule, childOf(entry), stored, contribution, historyOf(stored));
     await context.store.transact([renewal, { action: 'delete', table: STATE_TABLE, key, conditions: [] }]);
   });
 }

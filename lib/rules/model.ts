@@ -18,7 +18,7 @@ export interface RuleModel<R extends Rule = Rule> {
   /** What the rule does about a write to an entity that it reads. Without this it is not priced. */
   effects?(rule: R, write: ItemWrite, figures: Figures, pattern: WritePattern): Effect[];
   /** Where the rule loads, and most likely does not mean what it says. */
-  lint?(rule: R): Finding[];
+  lint?(rule: R, map: FanoutMap): Finding[];
   /** Where its work in the wake of one pattern is not worth the price. */
   lintStep?(rule: R, step: PricedStep, figures: Figures, readersOf: (entity: Entity) => readonly Reader[]): Finding[];
   /** The paths of `from` that some item of a file should hold, where the rule has no gauge to say so. */

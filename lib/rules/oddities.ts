@@ -16,7 +16,13 @@ import { attributesOf, filteredText, type Input, readInput, type Subject } from 
 import { auditOf } from './kind.js';
 
 export interface Remark {
-  readonly code: 'data.near-miss' | 'data.element' | 'data.key-text' | 'data.precision' | 'data.expression';
+  readonly code:
+    | 'data.near-miss'
+    | 'data.element'
+    | 'data.key-text'
+    | 'data.precision'
+    | 'data.expression'
+    | 'data.expiring';
   /** The place in the map. */
   readonly path: string;
   /** A sentence that "in 3 items" ends. It holds no item's value. */

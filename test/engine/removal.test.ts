@@ -22,10 +22,10 @@ async function later(world, days) {
   await world.tick();
 }
 
-test("removed rules' state goes after a week, and that of the others stays", async () => {
+test("removed rules' state goes after undoDays, and that of the others stays", async () => {
   const world = await deployed({ ...ALL, copies: { ...ALL.copies, ...MAIL.copies } }, ITEMS, SMALL_PAGES);
   await world.deploy({ copies: { renamed: { ...MAIL.copies.mail, formerly: 'mail' } } });
-  await later(world, 6);
+  await later(world, 13);
   expect(stateOf(world)).toEqual([10, 5, 1]);
   await later(world, 1);
   expect(stateOf(world)).toEqual([5, 0, 0]);
@@ -53,7 +53,7 @@ test.each([1, 2, 4, 6, 8, 9])(
       return calm.carry(request, effect);
     };
     cloud.weather = { ...calm, carry };
-    await later(world, 7);
+    await later(world, 14);
     world.put(user('ada', 'Countess'));
     world.delete(commentKey(4, 1));
     await world.wait();
@@ -65,7 +65,7 @@ test.each([1, 2, 4, 6, 8, 9])(
 test('ticks that come together start one sweep', async () => {
   const world = await deployed(ALL, ITEMS, SMALL_PAGES);
   await world.deploy({});
-  await world.wait(7 * DAY);
+  await world.wait(14 * DAY);
   const { cloud } = world;
   const starts = [];
   cloud.observer.sent = (_queue, body) => /"sweep".*"pass":0}/.test(body) && starts.push(body);
@@ -78,7 +78,7 @@ test('a sweep whose job was lost begins again', async () => {
   const world = await deployed(ALL, ITEMS);
   await world.deploy({});
   const calm = world.cloud.weather;
-  await world.wait(7 * DAY);
+  await world.wait(14 * DAY);
   world.cloud.tick(world.map());
   world.cloud.weather = { ...calm, deliveries: () => [] };
   await world.wait();

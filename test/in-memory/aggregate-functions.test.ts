@@ -230,7 +230,7 @@ test.each([[top()], [{ distinct: 'v' }], [{ avg: 'v', groupBy: 'n' }]])(
   async (rule) => {
     const sweep = async (config) => {
       await world.switchTo(config);
-      world.cloud.clock.after(8 * 86_400_000, () => {});
+      world.cloud.clock.after(15 * 86_400_000, () => {});
       await world.after();
       await world.switchTo(config);
     };

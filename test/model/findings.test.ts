@@ -45,6 +45,16 @@ const busy = (reads) => ({
 
 /** The code, its place, what the case is, a map where it fires, and a map just like it that checks clean. */
 const CASES = [
+  [
+    'rule.expiring',
+    'aggregates.n',
+    'a rule makes the children expire',
+    ...[true, 'ever'].map((count) => ({
+      tables: blog().tables,
+      copies: { ttl: { from: 'Comment', to: 'Comment', fields: { expiresAt: { expr: 'createdAt + 86400' } } } },
+      aggregates: { n: { from: 'Comment', to: 'Post', field: 'n', count } },
+    })),
+  ],
   ...['$.owner', '{owner}', 'USER#{owner}'].map((text) => [
     'rule.constant',
     'aggregates.n.where',

@@ -8,6 +8,7 @@ import Big from 'big.js';
 import { chunk, uniq } from 'es-toolkit';
 import { z } from 'zod';
 import type { Item, Key } from '../../map/attribute-value.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
 import { keyId, keyOf } from '../../map/key.js';
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
@@ -21,8 +22,9 @@ import { deletion, keyAt, readDocument, STATE_TABLE, stateKey, textAt, updateDoc
 import { ENTRY_PREFIX, figuresOf, TALLY_PREFIX } from '../tally.js';
 import type { Outcome } from '../task.js';
 
-/** How long a removed rule's state is kept for a rollback, and the time between sweeps of tallies. */
-export const WEEK = 7 * 86_400_000;
+const DAY = 86_400_000;
+/** The time between sweeps of tallies. */
+export const WEEK = 7 * DAY;
 /** A sweep that has been silent for this long has stopped, and begins again. */
 const SILENCE = 6 * 3_600_000;
 
@@ -46,6 +48,9 @@ interface Sweep {
 
 const KEY = stateKey('sweep');
 
+/** How long a removed rule's state is kept for a rollback. Nothing else could bring back a lifetime count's history. */
+const keptFor = ({ settings }: FanoutMap): number => Math.max(WEEK, settings.undoDays * DAY);
+
 export async function sweepIfDue(context: Context, states: RuleStates): Promise<void> {
   const now = context.clock.now();
   const tallying = [...context.map.rules.values()].filter(keepsLedger);
@@ -55,7 +60,7 @@ export async function sweepIfDue(context: Context, states: RuleStates): Promise<
   if (!mayBeDue || !isSettled(context, states)) return;
 
   const { startedAt, aliveAt = 0, sweptAt } = (await readDocument<Sweep>(context, KEY)) ?? {};
-  const links = (sweptAt ?? 0) < lastRemoval + WEEK;
+  const links = (sweptAt ?? 0) < lastRemoval + keptFor(context.map);
   const tallies = Math.max(tallyingSince, sweptAt ?? 0) + WEEK <= now;
   if (now < aliveAt + SILENCE || !(links || tallies)) return;
   // Of ticks that come together, only one starts it.
@@ -72,7 +77,7 @@ function isSettled({ map, clock }: Context, { current, absent }: RuleStates): bo
     current.get(name)?.fingerprint === fingerprint && !current.get(name)?.removed;
   return (
     [...map.rules.values()].every(isAdopted) &&
-    [...absent.values()].every(({ removedAt }) => removedAt !== undefined && removedAt + WEEK <= clock.now())
+    [...absent.values()].every(({ removedAt }) => removedAt !== undefined && removedAt + keptFor(map) <= clock.now())
   );
 }
 
@@ -89,12 +94,18 @@ async function sweepPage(context: Context, step: SweepStep, outcome: Outcome): P
   const scan = { table: STATE_TABLE, segment: 0, segments: 1, cursor: step.cursor, limit: tuning.scanPage };
   const { items, cursor } = await store.scan(scan);
   // After the scan: whatever a returning rule's backfill had written by then, its adoption came first.
-  if (!isSettled(context, await readAllRuleStates(context))) return;
+  const states = await readAllRuleStates(context);
+  if (!isSettled(context, states)) return;
 
   const under = (prefix: string): Item[] => items.filter((item) => textAt(item, 'pk')?.startsWith(prefix));
   if (pass === 0) {
     for (const links of step.links ? chunk(under(LINK_PREFIX), tuning.batch) : []) await sweepLinks(context, links);
-    const inUse = [...context.map.rules.values()].filter(keepsLedger).map(({ storedName }) => storedName);
+    // A rule that has lately become another kind may still be rolled back.
+    const isRecent = ({ name }: Rule): boolean =>
+      clock.now() < (states.current.get(name)?.backfill.notBefore ?? 0) + keptFor(context.map);
+    const inUse = [...context.map.rules.values()]
+      .filter((rule) => keepsLedger(rule) || isRecent(rule))
+      .map(({ storedName }) => storedName);
     const spare = under(CONTRIBUTION_PREFIX).filter((item) => !inUse.includes(textAt(item, 'rule') ?? ''));
     await dropContributions(context, spare);
   } else {

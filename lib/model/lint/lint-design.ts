@@ -12,14 +12,15 @@ import { projects, traitsOf, writersOf } from '../layouts.js';
 import type { Model } from '../model.js';
 import { copiedPaths, returns } from './lint-patterns.js';
 
-export function lintRules({ entities, rules }: FanoutMap): Finding[] {
+export function lintRules(map: FanoutMap): Finding[] {
+  const { entities, rules } = map;
   return [
     ...[...entities.values()].flatMap(({ name, match, deletedWhen = [] }) => [
       ...lintTests(formatPath(['entities', name, 'match']), match),
       ...lintTests(formatPath(['entities', name, 'deletedWhen']), deletedWhen),
     ]),
     ...[...rules.values()].flatMap((rule) => [
-      ...(modelOf(rule).lint?.(rule) ?? []),
+      ...(modelOf(rule).lint?.(rule, map) ?? []),
       ...lintArithmetic(rule),
       ...unpriced(rule),
     ]),

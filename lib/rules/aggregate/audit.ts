@@ -8,16 +8,17 @@ import { contributionKey, storedContribution } from '../../engine/ledger.js';
 import { readSources } from '../../engine/reconcile.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Failure, ItemTask, Target } from '../../engine/task.js';
-import { canonicalNumber, type Item, type Key } from '../../map/attribute-value.js';
+import { attributeOf, canonicalNumber, type Item, type Key } from '../../map/attribute-value.js';
 import type { FanoutMap, Table } from '../../map/fanout-map.js';
 import { distinctKeys, keyId, keyOf } from '../../map/key.js';
 import { matchEntity, matchLive } from '../../map/match-key.js';
 import { holds } from '../../map/predicate.js';
-import { evaluate } from '../../map/value.js';
+import { evaluate, type Subject } from '../../map/value.js';
 import { lacksReference, type Planned, type Recounting, type Scope, type Spot, type Standing } from '../audit.js';
 import type { Remark } from '../oddities.js';
 import { type AggregateRule, targetsOf } from './compile.js';
 import { FUNCTIONS } from './functions.js';
+import { EXPIRY_REMEDY, fallsWithExpiry } from './model.js';
 import { contributionOf, Recount } from './plan.js';
 
 export function alsoShown({ from }: AggregateRule, { name, table }: Pass, item: Item): Target | undefined {
@@ -94,9 +95,20 @@ export function recount(context: Context, rule: AggregateRule): Recounting {
 const SAFE_DIGITS = 19;
 
 export function oddities(rule: AggregateRule, table: Table, item: Item): Remark[] {
-  const adds = FUNCTIONS[rule.function].takes === 'number';
-  const child = adds && rule.from.table === table ? matchLive(rule.from, item) : undefined;
-  const amount = child && holds(rule.where, child) ? evaluate(rule.value, child) : undefined;
+  const child = rule.from.table === table ? matchLive(rule.from, item) : undefined;
+  return child && holds(rule.where, child) ? [...expiring(rule, item), ...imprecise(rule, child)] : [];
+}
+
+function expiring(rule: AggregateRule, child: Item): Remark[] {
+  const { ttl } = rule.from.table;
+  const expiry = ttl === undefined ? undefined : attributeOf(child, ttl);
+  if (!expiry || !('N' in expiry) || !fallsWithExpiry(rule)) return [];
+  const what = `The ${rule.function} loses a child when it expires, and ${ttl} is set`;
+  return [{ code: 'data.expiring', path: rule.place, what, remedy: EXPIRY_REMEDY }];
+}
+
+function imprecise(rule: AggregateRule, child: Subject): Remark[] {
+  const amount = FUNCTIONS[rule.function].takes === 'number' ? evaluate(rule.value, child) : undefined;
   if (!amount || !('N' in amount)) return [];
   const [whole = '', fraction = ''] = canonicalNumber(amount.N).replace('-', '').split('.');
   if (Math.max(whole.length, fraction.length) <= SAFE_DIGITS) return [];

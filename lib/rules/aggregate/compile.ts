@@ -1,5 +1,7 @@
 import { compact, pick } from 'es-toolkit';
 import { z } from 'zod';
+import type { Contribution } from '../../engine/tally.js';
+import { assumeTests, assumeValues } from '../../map/assumptions.js';
 import type { AttributeValue } from '../../map/attribute-value.js';
 import { guardFields, guardSelection, guardValues } from '../../map/compile/compile-guard.js';
 import { anyValue, compilePredicate, compileValue, pastKeyText, type Scope } from '../../map/compile/compile-value.js';
@@ -179,6 +181,14 @@ export function compileAggregate(
       ...guardValues(deciding, { subject: from }),
       ...guardFields(fields, { subject: from }).map((one) => ({ ...one, field: field ?? one.field })),
     ],
+    assumptions: [
+      ...assumeTests(from, { where }),
+      ...assumeValues([...deciding, ...fields, ...ref.values()], { subject: from }),
+      { is: 'reference', entity: from, where, ref, target: to, absent: constants && 'creates' },
+      ...(FUNCTIONS[result.function].takes === 'number'
+        ? [{ is: 'amount', option: result.function, entity: from, where, value } as const]
+        : []),
+    ],
     fingerprint: corrected(released, from, to, [...testedInputs(where), ...inputsOf(value)]),
   };
 }
@@ -264,6 +274,12 @@ function seriesOf(result: Result, input: RuleContext['input'], to: Entity): stri
   if (FUNCTIONS[name].plain && !groupBy && !input.create) return undefined;
   return fingerprint([name, pick(input, ['groupBy', 'distinct'])]);
 }
+
+const UNGROUPED_SERIES = NAMES.map((name) => fingerprint([name, {}]));
+
+/** A series is a hash, so a lifetime count's is known by being no other function's. */
+export const isLifetime = ({ series, group }: Contribution): boolean =>
+  series !== undefined && group === undefined && !UNGROUPED_SERIES.includes(series);
 
 const spelling = (part: string | object): string => (typeof part === 'string' ? part : '');
 

@@ -1,10 +1,11 @@
 import { compact } from 'es-toolkit';
 import { type Item, type Key, readUnits } from '../../map/attribute-value.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
 import { formatPath } from '../../map/path.js';
 import { attributesOf, inputsOf } from '../../map/value.js';
-import { type Finding, lintDefaults, lintTests } from '../finding.js';
+import { type Finding, finding, lintDefaults, lintTests } from '../finding.js';
 import { fanOutOf, type Gauge, type GaugeContext, Spread } from '../gauge.js';
 import {
   changesAny,
@@ -28,8 +29,29 @@ export function drawing(rule: AggregateRule): Drawing {
   return { detail, caption: detail, line: 'dashed', upwards: true };
 }
 
-export function lint({ place, where, ref }: AggregateRule): Finding[] {
-  return [...lintTests(`${place}.where`, where), ...lintDefaults(`${place}.ref`, ref.values())];
+export function lint(rule: AggregateRule, map: FanoutMap): Finding[] {
+  const { place, where, ref } = rule;
+  return [
+    ...lintTests(`${place}.where`, where),
+    ...lintDefaults(`${place}.ref`, ref.values()),
+    ...lintExpiry(rule, map),
+  ];
+}
+
+/** A ranking is expected to show only what exists, and a lifetime count takes nothing back. */
+export const fallsWithExpiry = ({ ever, order }: AggregateRule): boolean => !ever && !order;
+
+export const EXPIRY_REMEDY =
+  "It covers only the children that exist, so it must not replace a total that includes expired ones. Give it a field of its own, or use count: 'ever'.";
+
+function lintExpiry(rule: AggregateRule, { rules }: FanoutMap): Finding[] {
+  const { from } = rule;
+  const writer = [...rules.values()].find(({ outputs }) =>
+    outputs.some(({ entity, path }) => entity === from && path[0] === from.table.ttl),
+  );
+  if (!writer || !fallsWithExpiry(rule)) return [];
+  const message = `${writer.name} makes ${from.name} items expire, and the ${rule.function} loses each as it does.`;
+  return [finding('rule.expiring', rule.place, message, EXPIRY_REMEDY)];
 }
 
 /** For a child that arrives alone. Siblings in one batch of records share the tally's write and the parent's. */

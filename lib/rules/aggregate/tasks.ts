@@ -7,7 +7,7 @@ import { withReplaced } from '../../engine/contest.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
 import { type Counting, countChildren, sameContribution } from '../../engine/ledger.js';
 import { reconcile } from '../../engine/reconcile.js';
-import { type RuleState, ruleStateIf } from '../../engine/state/rule-state.js';
+import { type RuleState, recentRuleState, ruleStateIf } from '../../engine/state/rule-state.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import { type Account, parentOfTally } from '../../engine/tally.js';
 import type { ItemTask, Target } from '../../engine/task.js';
@@ -16,7 +16,7 @@ import type { Table } from '../../map/fanout-map.js';
 import { keyId } from '../../map/key.js';
 import { LIMITS } from '../../map/limits.js';
 import { matchEntity, matchKey } from '../../map/match-key.js';
-import type { AggregateRule } from './compile.js';
+import { type AggregateRule, isLifetime } from './compile.js';
 import { contributionOf, parentPlanner } from './plan.js';
 
 interface Child extends Target {
@@ -27,6 +27,7 @@ interface Child extends Target {
 export const countingOf = (rule: AggregateRule): Counting<Child> => ({
   rule,
   mostGroups: rule.groupBy && LIMITS.groups,
+  isHistory: (stored) => stored.series !== rule.series && isLifetime(stored),
   contribution({ target: { seen }, item }, stored) {
     if (rule.ever && stored?.series === rule.series) return stored;
     return seen && seen.series === rule.series ? { ...seen, amount: '1' } : contributionOf(rule, item);
@@ -43,16 +44,27 @@ export const COUNT_CHILDREN: TaskKind<AggregateRule, ItemTask<Child>> = {
   weight: ({ targets }) => targets.length / 10,
 };
 
+/** Filling a missing result is no loss, but a 0 that only a mistake in the map gives would pass for a real total. */
+const isInDoubt = ({ rollout }: RuleState): boolean =>
+  rollout?.trial === 'pending' || (rollout?.trial === 'held' && Boolean(rollout.findings?.doubts.length));
+
 export const RECONCILE_PARENTS: TaskKind<AggregateRule> = {
   name: 'parent',
   fields: {},
   targetFields: {},
   async run(context, rule, { targets }, outcome) {
     const isCounted = (state: RuleState): boolean => state.counted && state.fingerprint === rule.fingerprint;
-    const counted = await ruleStateIf(context, rule, isCounted);
-    if (counted) return reconcile(context, { rule, planner: parentPlanner(context, rule), outcome }, targets);
-    // A correct 10,000 would drop to 1 and climb back. The backfill visits every parent once the tallies are whole.
-    for (const target of targets) outcome.finish(target);
+    const ready = await ruleStateIf(context, rule, (state) => isCounted(state) && !isInDoubt(state));
+    if (ready) return reconcile(context, { rule, planner: parentPlanner(context, rule), outcome }, targets);
+    // Just read, by the test above.
+    const state = await recentRuleState(context, rule.name);
+    const waits = state && !state.removed && isCounted(state);
+    for (const target of targets) {
+      // A correct 10,000 would drop to 1 and climb back. The backfill visits every parent once the tallies are whole.
+      if (!waits) outcome.finish(target);
+      else if (context.role === 'command') outcome.defer(target, 'held');
+      else outcome.park(target);
+    }
   },
 };
 
