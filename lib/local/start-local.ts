@@ -6,7 +6,7 @@ import { queueDepth } from '../ops/deployment/describe.js';
 import { openDeployment } from '../ops/deployment/open-deployment.js';
 import { groupLetters, type LetterSummary } from '../ops/dlq/letter.js';
 import { listDeadLetters } from '../ops/dlq/with-letters.js';
-import { compileMap, type FanoutConfig, type FanoutEvent } from '../rules/index.js';
+import { compileUserMap, type FanoutConfig, type FanoutEvent } from '../rules/index.js';
 import { counted } from '../rules/wording.js';
 import { openStores } from '../stores/open-store.js';
 import type { TableNames } from './create-resources.js';
@@ -56,7 +56,7 @@ export async function startLocal<TableName extends string>(
   config: FanoutConfig<TableName>,
   options: LocalOptions<NoInfer<TableName>> = {},
 ): Promise<LocalFanout<TableName>> {
-  const map = compileMap(config);
+  const map = compileUserMap(config);
   checkOptions(map, options);
   const items = await readSeed(map, options.seed);
   const stack = await startStack(map, {
