@@ -4,16 +4,16 @@ import type { Table } from '../../map/fanout-map.js';
 import type { Change } from '../change.js';
 import type { Context } from '../engine.js';
 import { notice, shareSightings } from '../hold.js';
-import { tasksOf } from '../jobs/dispatch.js';
 import { kindOf } from '../kind.js';
 import { causeOf } from '../retry.js';
 import { noteChangedSources } from '../rollout/changed-sources.js';
 import type { Job } from '../task.js';
 import { amendJournal } from '../undo/amend.js';
+import { jobsOf } from './notifications.js';
 
 /** Stores what only the records' images can tell, and gives the jobs that they mean. */
 export async function readRecords(context: Context, table: Table, changes: readonly Change[]): Promise<Job[]> {
-  const jobs = tasksOf(context, table, changes).map((task) => ({ task }));
+  const jobs = await jobsOf(context, table, changes);
   const images = changes.flatMap(({ before, after }) => [before, after]);
   for (const rule of context.map.rules.values()) {
     notice(context, rule, table, images);

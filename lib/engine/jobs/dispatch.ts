@@ -4,6 +4,8 @@ import { partition, sum } from 'es-toolkit';
 import type { Table } from '../../map/fanout-map.js';
 import type { Rule } from '../../map/rule.js';
 import type { Change } from '../change.js';
+import { inBackfill } from '../derived/dependencies.js';
+import { settledChildren } from '../derived/unsettled.js';
 import { type Context, type Engine, outOfTime } from '../engine.js';
 import { shareSightings } from '../hold.js';
 import { inJoints, Joint } from '../joint.js';
@@ -25,8 +27,13 @@ import {
 import { queue, queueAfresh, queueRetries } from './outbox.js';
 
 /** What a batch of records from one table means. A change that no rule reads gives nothing. Pure. */
-export function tasksOf({ map, tuning }: Engine, table: Table, changes: readonly Change[]): ItemTask[] {
-  const tasks = [...map.rules.values()].flatMap((rule) => kindOf(rule).react(rule, table, changes));
+export function tasksOf(
+  { map, tuning }: Engine,
+  table: Table,
+  changes: readonly Change[],
+  shownTo = (_rule: Rule): readonly Change[] => changes,
+): ItemTask[] {
+  const tasks = [...map.rules.values()].flatMap((rule) => kindOf(rule).react(rule, table, shownTo(rule)));
   // Walks first: they are what a user waits for, and most checks only confirm our own writes.
   return partition(tasks, (task) => taskKindOf(map, task)?.fansOut === true)
     .flat()
@@ -77,7 +84,8 @@ export async function attempt<T extends Target>(
   const kind = rule && kindOf(rule).tasks.find(({ name }) => name === task.kind);
   try {
     if (rule && kind) {
-      await kind.run(context, rule, task, outcome);
+      const marked = task.backfill ? { ...context, backfill: true } : context;
+      await kind.run(marked, rule, await settledChildren(context, rule, task, outcome), outcome);
       await shareSightings(context, rule);
     } else if (rule || (await readRuleState(context, task.rule))?.removed) {
       // It is gone, or its name has passed to a rule of another kind, which gets a backfill of its own.
@@ -93,9 +101,15 @@ export async function attempt<T extends Target>(
   } catch (error) {
     outcome.interrupt(causeOf(context, error, { rule: task.rule, task: task.kind }));
   }
+  if (task.backfill) outcome.next.push(...outcome.next.splice(0).map((job) => asBackfill(context, job)));
   if (outcome.written > 0 && changedAt !== undefined)
     context.telemetry.record('Lag', context.clock.now() - changedAt, task.rule);
   return outcome;
+}
+
+/** What a backfill leads to is history too. */
+function asBackfill({ map }: Context, job: Job): Job {
+  return hasTargets(job.task) ? { ...job, task: inBackfill(map, job.task) } : job;
 }
 
 /** Does a task in a command, and gives the targets that are still not right. It makes no dead letter. */

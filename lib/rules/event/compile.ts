@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { SendingRule } from '../../engine/send.js';
+import { assumeTests } from '../../map/assumptions.js';
 import { compilePredicate } from '../../map/compile/compile-value.js';
 import { type Options, type Place, tests } from '../../map/compile/place.js';
 import { ruleFingerprint } from '../../map/compile/rule-fingerprint.js';
@@ -37,7 +38,8 @@ export function compileEvent(
   const where = compilePredicate(options.where, from.placeholders, place.at('where'));
   const watched = options.watch && compilePaths(options.watch, from, place.at('watch'));
   const included = compilePaths(options.include ?? [], from, place.at('include'));
-  const read = [...existencePaths(from), ...testedPaths(where), ...(watched ?? []), ...included];
+  const decidedBy = [...existencePaths(from), ...testedPaths(where)];
+  const read = [...decidedBy, ...(watched ?? []), ...included];
   return {
     from,
     where,
@@ -47,6 +49,7 @@ export function compileEvent(
     transient: true,
     reads: [{ role: 'source', entity: from, paths: changeable(from, read) }],
     outputs: [],
+    assumptions: assumeTests(from, { where }),
     guarded: [],
     fingerprint: ruleFingerprint({ ...input, kind: 'event' }, [from]),
   };

@@ -3,6 +3,7 @@
  * one. A **watermark** for each source and key holds the latest record handled, and only a later one acts.
  */
 
+import { dependenciesOf } from '../../engine/derived/dependencies.js';
 import type { Context } from '../../engine/engine.js';
 import { ruleStateIf } from '../../engine/state/rule-state.js';
 import { expiry, parse, STATE_TABLE, stateItem, stateKey, updateDocument } from '../../engine/state/state-table.js';
@@ -42,7 +43,8 @@ export async function dueTurns(
   targets: readonly ViewTarget[],
 ): Promise<Map<ViewTarget, Write>> {
   const { store, clock, random } = context;
-  const turning = targets.filter(({ turn }) => turn);
+  // What a backfill wrote is history. Its watermark stays, in case the same write turns out to be owed to a change.
+  const turning = context.backfill ? [] : targets.filter(({ turn }) => turn);
   const state =
     turning.length > 0 && rule.once && (await ruleStateIf(context, rule, ({ reach }) => reach === rule.reach));
   if (!state) return new Map();
@@ -80,6 +82,9 @@ export async function dueTurns(
 export async function passTurn(context: Context, rule: ViewRule, target: ViewTarget): Promise<void> {
   const { turn } = target;
   if (!turn || rule.mode === 'observe') return;
+  // The source may lack a derived value for a moment. The target is then put off, and must still have its turn.
+  const mayWait = turn.starts && dependenciesOf(context.map).alwaysWaits(rule);
+  if (mayWait && !(await context.store.get(rule.to.table, target.key))) return;
   const latest = (handled: Turn | undefined): Turn | undefined => (isLater(turn, handled) ? turn : handled);
   await updateDocument(context, watermarkKey(rule, target), latest, expiry(context.clock, KEPT_DAYS));
 }

@@ -1,0 +1,143 @@
+/**
+ * An item is **settled** when the rules that write it have nothing left to write there, and their own inputs are settled
+ * too. Until then, a value that it holds or lacks says nothing, and nothing irreversible may be decided on it.
+ */
+
+import { compact, difference, groupBy, isEqual, partition, uniq } from 'es-toolkit';
+import type { Item, Key } from '../../map/attribute-value.js';
+import type { Entity } from '../../map/fanout-map.js';
+import { matchKey } from '../../map/match-key.js';
+import { type RuleOutput, touches } from '../../map/outputs.js';
+import { isWriting, type Rule } from '../../map/rule.js';
+import type { Context } from '../engine.js';
+import { keepsLedger, passesOf, scannedBy } from '../kind.js';
+import type { Plan } from '../plan.js';
+import { isCurrent, ruleStateIf } from '../state/rule-state.js';
+import { type ItemTask, keysOfTargets, type Outcome, type Target } from '../task.js';
+import { dependenciesOf } from './dependencies.js';
+import { putOff } from './waiting.js';
+
+/** For each item, a rule that has yet to write what these outputs, all of one entity, should be there. Writes nothing. */
+export async function awaitedAt(
+  context: Context,
+  outputs: readonly RuleOutput[],
+  items: readonly Item[],
+): Promise<Map<Item, Rule>> {
+  const awaited = new Map<Item, Rule>();
+  for (const same of Object.values(groupBy(outputs, ({ rule }) => rule.name))) {
+    const open = items.filter((item) => !awaited.has(item));
+    // The other tasks of a joint are not about to read these items.
+    const found = open.length > 0 ? await awaitedFor({ ...context, joint: undefined }, same, open) : [];
+    for (const [item, rule] of found) awaited.set(item, rule);
+  }
+  return awaited;
+}
+
+/** The outputs are those of one rule. */
+async function awaitedFor(context: Context, outputs: RuleOutput[], items: readonly Item[]): Promise<Map<Item, Rule>> {
+  const [{ rule, entity }] = outputs as [RuleOutput];
+  const pass = passesOf(rule).findLast(
+    (one) => one.entity === entity && one.table === entity.table && one.ledger !== 'counts',
+  );
+  const scanned = pass ? scannedBy(pass, items) : [];
+  const isCounted =
+    !keepsLedger(rule) || (await ruleStateIf(context, rule, (state) => state.counted && isCurrent(state, rule)));
+  if (!isCounted) return new Map(scanned.map(({ item }) => [item, rule]));
+
+  const plans = (scanned.length > 0 && (await pass?.inspect(context, scanned))) || [];
+  const planned = new Map(scanned.map(({ item }, i) => [item, plans[i]]));
+  const isStale = (item: Item): boolean =>
+    !!planned.get(item)?.stale.some((path) => outputs.some((output) => touches({ entity, path }, output)));
+  const right = items.filter((item) => !isStale(item));
+  const inputs = dependenciesOf(context.map).writtenAt(rule, uniq(outputs.flatMap((output) => output.inputs)));
+  const readings = right.map((item) => ({ item, sources: sourcesOf(planned.get(item)) }));
+  const deeper = await awaitedInputs(context, rule, inputs, readings);
+  return new Map([
+    ...items.filter(isStale).map((item) => [item, rule] as const),
+    ...right.flatMap((item, i) => (deeper[i] ? [[item, deeper[i]] as const] : [])),
+  ]);
+}
+
+/** What a rule's decision rested on: the item that it writes, and the keys of its sources. */
+interface Reading {
+  readonly item?: Item | undefined;
+  readonly sources: readonly Key[];
+}
+
+const sourcesOf = (plan: Plan | undefined): Key[] => compact(plan?.sources.map(({ key }) => key) ?? []);
+
+async function awaitedInputs(
+  context: Context,
+  rule: Rule,
+  inputs: readonly RuleOutput[],
+  readings: readonly Reading[],
+): Promise<(Rule | undefined)[]> {
+  const awaited: (Rule | undefined)[] = readings.map(() => undefined);
+  for (const outputs of Object.values(groupBy(inputs, ({ entity }) => entity.name))) {
+    const [{ entity }] = outputs as [RuleOutput];
+    const keysOf = ({ sources }: Reading): Key[] => sources.filter((key) => matchKey(entity, key));
+    const found = await context.store.getAll(entity.table, readings.flatMap(keysOf));
+    const items = readings.map((one) => compact([writes(rule, entity) && one.item, ...keysOf(one).map(found)]));
+    const rules = await awaitedAt(context, outputs, uniq(items.flat()));
+    for (const [i, own] of items.entries()) awaited[i] ??= own.map((item) => rules.get(item)).find(Boolean);
+  }
+  return awaited;
+}
+
+const writes = (rule: Rule, entity: Entity): boolean => isWriting(rule) && rule.to === entity;
+
+/**
+ * Of a round's plans, gives those that may go ahead and the targets to observe again. The others are put off.
+ * @param planAgain plans the same observations anew.
+ */
+export async function settledPlans<T extends Target>(
+  context: Context,
+  { rule, outcome }: { readonly rule: Rule; readonly outcome: Outcome<T> },
+  plans: readonly Plan[],
+  planAgain: () => Promise<Plan[]>,
+): Promise<{ settled: readonly Plan[]; outdated: T[] }> {
+  const dependencies = dependenciesOf(context.map);
+  const inputs = rule.mode === 'write' ? dependencies.inputsOf(rule) : [];
+  const isFinal = ({ write, loss }: Plan): boolean =>
+    // For a rule that acts once on a record, to do nothing is final too.
+    !!rule.notifies || (!!write && (!!loss || dependencies.alwaysWaits(rule)));
+  const final = inputs.length > 0 ? plans.filter(isFinal) : [];
+  if (final.length === 0) return { settled: plans, outdated: [] };
+
+  const targetOf = ({ observation }: Plan): T => observation.target as T;
+  // A guess says nothing of what other rules write on the item.
+  const [guessed, seen] = partition(final, ({ observation }) => observation.basis === 'guess');
+  const readings = seen.map((plan) => ({ item: plan.observation.item, sources: sourcesOf(plan) }));
+  const awaited = await awaitedInputs(context, rule, inputs, readings);
+  const ready = seen.filter((_, i) => !awaited[i]);
+  // The planner may have read a source without its derived value, which was put back before we looked.
+  const readsSources = inputs.some(({ entity }) => entity === rule.from || !writes(rule, entity));
+  const again = readsSources && ready.length > 0 ? await planAgain() : plans;
+  const changed = ready.filter((plan) => !isEqual(plan.shape, again[plans.indexOf(plan)]?.shape));
+  await putOff(
+    context,
+    seen.flatMap((plan, i) => (awaited[i] ? [[targetOf(plan), awaited[i]] as const] : [])),
+    outcome,
+  );
+  const stopped = difference(final, difference(ready, changed));
+  return { settled: difference(plans, stopped), outdated: [...guessed, ...changed].map(targetOf) };
+}
+
+/** Puts off the children whose derived values are missing for a moment, so that a count does not dip. Gives the others. */
+export async function settledChildren<T extends Target>(
+  context: Context,
+  rule: Rule,
+  task: ItemTask<T>,
+  outcome: Outcome<T>,
+): Promise<ItemTask<T>> {
+  const dependencies = dependenciesOf(context.map);
+  const counts = (): boolean => passesOf(rule).some((pass) => pass.ledger === 'counts' && pass.task === task.kind);
+  if (!dependencies.alwaysWaits(rule) || !counts()) return task;
+  const readings = keysOfTargets(task.targets).map((key) => ({ sources: [key] }));
+  const awaited = await awaitedInputs(context, rule, dependencies.inputsOf(rule), readings);
+  const awaiting = task.targets.flatMap((target, i) => (awaited[i] ? [[target, awaited[i]] as const] : []));
+  // A backfill must not move on past a child that is not counted.
+  if (task.backfill) for (const [target] of awaiting) outcome.defer(target, 'not-derived');
+  else await putOff(context, awaiting, outcome);
+  return { ...task, targets: task.targets.filter((_, i) => !awaited[i]) };
+}

@@ -1,0 +1,235 @@
+/**
+ * A record names no writer. So where a notifier could hear of a rule's write, the rule first leaves a note in the state
+ * table. A note holds digests, and no value of the item.
+ */
+
+import { groupBy, omit } from 'es-toolkit';
+import type { Item, Key } from '../../map/attribute-value.js';
+import { VIEW_MARKER } from '../../map/fanout-map.js';
+import { hash } from '../../map/fingerprint.js';
+import { keyId } from '../../map/key.js';
+import { matchKey } from '../../map/match-key.js';
+import { isExistence } from '../../map/outputs.js';
+import { differAt } from '../../map/path.js';
+import { isWriting, type Rule } from '../../map/rule.js';
+import { type Change, lacksImage } from '../change.js';
+import type { Context } from '../engine.js';
+import { queue } from '../jobs/outbox.js';
+import type { Plan } from '../plan.js';
+import { sideBySide } from '../retry.js';
+import { readRuleState } from '../state/rule-state.js';
+import { expiry, numberAt, parse, STATE_TABLE, stateItem, stateKey, updateDocument } from '../state/state-table.js';
+import type { ItemTask } from '../task.js';
+import { itemAfter } from '../write.js';
+import { dependenciesOf } from './dependencies.js';
+import { digestAt } from './digest.js';
+
+/** One write of a backfill, or of work that a backfill led to. */
+interface BackfillNote {
+  /** Digests of the rule's outputs on the item. */
+  readonly before: string;
+  readonly after: string;
+  readonly at: number;
+  /** The record that was taken for this write, and the work that it would have meant as an ordinary change. */
+  readonly sequence?: string;
+  readonly withheld?: readonly ItemTask[];
+  /** A change of the application's called for the same write, so it is no history after all. */
+  readonly live?: boolean;
+}
+
+/** Longer than a record lasts, and than the work queue keeps a job that could find its write already made. */
+const KEPT_DAYS = 8;
+const NOTES_PER_ITEM = 4;
+/** A write lands within this long of its note: a handler's timeout, and some difference between clocks. */
+const LANDING_MILLISECONDS = 180_000;
+
+const digestOf = ({ outputs }: Rule, item: Item | undefined): string =>
+  digestAt(
+    outputs.flatMap((output) => (isExistence(output) ? [] : [output.path])),
+    item,
+  );
+
+type Digests = Pick<BackfillNote, 'before' | 'after'>;
+
+const digestsOf = (rule: Rule, before: Item | undefined, after: Item | undefined): Digests => ({
+  before: digestOf(rule, before),
+  after: digestOf(rule, after),
+});
+
+const digestsOfPlan = (rule: Rule, { observation: { item }, write }: Plan): Digests =>
+  digestsOf(rule, item, write ? itemAfter(write, item) : item);
+
+const agree = (a: Digests, b: Digests): boolean => a.before === b.before && a.after === b.after;
+
+const backfillKey = (rule: Rule, item: Key): Key => stateKey(`backfilled#${hash(rule.storedName, keyId(item))}`);
+
+const writeKey = (rule: Rule, item: Key, { before, after }: Digests): Key =>
+  stateKey(`wrote#${hash(rule.storedName, keyId(item), before, after)}`);
+
+const hasListener = ({ map }: Context, rule: Rule): boolean =>
+  dependenciesOf(map).listeners.some(({ outputs }) => outputs.some((output) => output.rule === rule));
+
+const updateNotes = (
+  context: Context,
+  key: Key,
+  change: (notes: readonly BackfillNote[]) => readonly BackfillNote[],
+): Promise<readonly BackfillNote[] | undefined> =>
+  updateDocument<readonly BackfillNote[]>(
+    context,
+    key,
+    (notes = []) => change(notes),
+    expiry(context.clock, KEPT_DAYS),
+  );
+
+/** Call it before the plans are carried out. Only a rule that a notifier could hear of makes a request. */
+export async function noteWrites(context: Context, rule: Rule, plans: readonly Plan[]): Promise<void> {
+  const { clock, store, tuning } = context;
+  if (!dependenciesOf(context.map).heard.has(rule)) return;
+  const at = clock.now();
+  const writes = plans.flatMap((plan) => (plan.write ? { key: plan.write.key, ...digestsOfPlan(rule, plan) } : []));
+  if (hasListener(context, rule)) {
+    const attributes = { at: { N: String(at) }, ...expiry(clock, KEPT_DAYS) };
+    const keys = new Map(writes.map((one) => writeKey(rule, one.key, one)).map((key) => [keyId(key), key]));
+    await store.putState(Array.from(keys.values(), (key) => stateItem(key, attributes)));
+  }
+  await sideBySide(context.backfill ? writes : [], tuning.concurrency, ({ key, ...digests }) =>
+    updateNotes(context, backfillKey(rule, key), (notes) => {
+      const isRetried = (note: BackfillNote): boolean => agree(note, digests) && note.sequence === undefined;
+      const live = notes.some((note) => isRetried(note) && note.live) || undefined;
+      return [...notes.filter((note) => !isRetried(note)), { ...digests, at, live }].slice(-NOTES_PER_ITEM);
+    }),
+  );
+}
+
+/**
+ * A backfill may come to an item between a change of its source and the work for that change. That work then finds the
+ * item right, and sends on whatever was withheld as history. Call it once the plans have been carried out.
+ */
+export async function claimWrites(context: Context, rule: Rule, plans: readonly Plan[]): Promise<void> {
+  const changedAt = context.origin?.changedAt;
+  if (context.backfill || changedAt === undefined || !dependenciesOf(context.map).heard.has(rule)) return;
+  // A check of an item that was just written is no sign that its source has changed.
+  const claiming = plans.filter(({ write, observation }) => write || !observation.target.replaced?.length);
+  if (claiming.length === 0 || !(await wasBackfilling(context, rule, changedAt))) return;
+
+  const keyOf = ({ observation }: Plan): Key => backfillKey(rule, observation.target.key);
+  const found = await context.store.getAll(STATE_TABLE, claiming.map(keyOf));
+  await sideBySide(claiming, context.tuning.concurrency, async (plan) => {
+    const digests = digestsOfPlan(rule, plan);
+    const isOurs = (note: BackfillNote): boolean =>
+      note.at >= changedAt && (plan.write ? agree(note, digests) : note.after === digests.after);
+    if (!parse<BackfillNote[]>(found(keyOf(plan)))?.some(isOurs)) return;
+    const claim = (note: BackfillNote): BackfillNote => (isOurs(note) ? { ...note, live: true } : note);
+    const notes = (await updateNotes(context, keyOf(plan), (stored) => stored.map(claim))) ?? [];
+    const jobs = notes.filter(isOurs).flatMap(({ withheld = [] }) => withheld.map((task) => ({ task })));
+    await queue(context, { key: context.random.nonce(), changedAt }, jobs);
+    // Only once they are queued: a job that is cut off before this sends them again.
+    const sent = (note: BackfillNote): BackfillNote => (isOurs(note) ? omit(note, ['withheld']) : note);
+    if (jobs.length > 0) await updateNotes(context, keyOf(plan), (stored) => stored.map(sent));
+  });
+}
+
+/** The work that a backfill leads to can outlast it. */
+const AFTERMATH_MILLISECONDS = 3_600_000;
+
+async function wasBackfilling(context: Context, rule: Rule, since: number): Promise<boolean> {
+  for (const { name } of [rule, ...dependenciesOf(context.map).upstreamOf(rule)]) {
+    const endedAt = (await readRuleState(context, name))?.backfill.endedAt;
+    if (endedAt === undefined || endedAt + AFTERMATH_MILLISECONDS >= since) return true;
+  }
+  return false;
+}
+
+/** A record, and a rule whose outputs it changes. */
+interface Written extends Digests {
+  readonly change: Change;
+  readonly rule: Rule;
+}
+
+function writtenBy(rules: readonly Rule[], changes: readonly Change[]): Written[] {
+  return changes.flatMap((change) =>
+    rules.flatMap((rule) => {
+      if (!isWriting(rule) || lacksImage(change) || !matchKey(rule.to, change.key)) return [];
+      const digests = digestsOf(rule, change.before, change.after);
+      return digests.before === digests.after ? [] : [{ change, rule, ...digests }];
+    }),
+  );
+}
+
+/** Whether the record changes something that the service never writes. */
+function isApplications({ map }: Context, { change: { before, after }, rule }: Written): boolean {
+  if (!before || !after || !isWriting(rule)) return false;
+  const outputs = [...map.rules.values()].flatMap((one) => one.outputs.filter(({ entity }) => entity === rule.to));
+  // A view writes its items whole.
+  if (outputs.some((output) => isExistence(output) && !output.cascade && !output.creates)) return false;
+  const ours = [VIEW_MARKER, ...outputs.map(({ path }) => path[0]), ...rule.to.onWrite.map((one) => one.attribute)];
+  const others = Object.keys({ ...before, ...after }).filter((name) => !ours.includes(name));
+  return others.some((name) => differAt([[name]], before, after));
+}
+
+/** For each record, those of the rules that wrote it. They all have a listener. */
+export async function writersOf(
+  context: Context,
+  rules: readonly Rule[],
+  changes: readonly Change[],
+): Promise<(change: Change) => Rule[]> {
+  const candidates = writtenBy(rules, changes).filter((one) => !isApplications(context, one));
+  const keyOf = (one: Written): Key => writeKey(one.rule, one.change.key, one);
+  const found = await context.store.getAll(STATE_TABLE, candidates.map(keyOf));
+  const noted = candidates.filter(
+    (one) => one.change.at <= Number(numberAt(found(keyOf(one)), 'at')) + LANDING_MILLISECONDS,
+  );
+  const byChange = groupBy(noted, ({ change }) => change.sequence);
+  return ({ sequence }) => byChange[sequence]?.map(({ rule }) => rule) ?? [];
+}
+
+/** All of an item's notes must fit in one item of the state table. */
+const MOST_WITHHELD_BYTES = 80 * 1024;
+
+/**
+ * The records that a backfill wrote. Each note is taken for one record only, however often that is delivered.
+ * @param workOf gives what a record would mean as an ordinary change.
+ */
+export async function backfilledAmong(
+  context: Context,
+  rules: readonly Rule[],
+  changes: readonly Change[],
+  workOf: (change: Change) => ItemTask[],
+): Promise<Set<Change>> {
+  const written = writtenBy(rules, changes);
+  const candidates = written.filter((one) => !isApplications(context, one));
+  const keyOf = ({ rule, change }: Written): Key => backfillKey(rule, change.key);
+  const found = await context.store.getAll(STATE_TABLE, candidates.map(keyOf));
+  const backfilled = new Set<Written>();
+  const byItem = groupBy(candidates, (one) => keyId(keyOf(one)));
+  await sideBySide(Object.values(byItem), context.tuning.concurrency, async (ofItem) => {
+    for (const one of ofItem) {
+      if (!noteFor(one, parse(found(keyOf(one))))) continue;
+      const withheld = workOf(one.change).map(withoutImages);
+      const fits = Buffer.byteLength(JSON.stringify(withheld)) <= MOST_WITHHELD_BYTES;
+      const notes = await updateNotes(context, keyOf(one), (stored) => {
+        const note = noteFor(one, stored);
+        const taken = { sequence: one.change.sequence, ...(fits && !note?.live && { withheld }) };
+        return stored.map((other) => (other === note ? { ...other, ...taken } : other));
+      });
+      const note = noteFor(one, notes);
+      if (note && !note.live) backfilled.add(one);
+    }
+  });
+  const mixed = new Set(written.flatMap((one) => (backfilled.has(one) ? [] : one.change)));
+  return new Set(Array.from(backfilled, ({ change }) => change).filter((change) => !mixed.has(change)));
+}
+
+function noteFor(written: Written, notes: readonly BackfillNote[] = []): BackfillNote | undefined {
+  const { sequence, at } = written.change;
+  const alike = notes.filter((note) => agree(note, written));
+  return (
+    alike.find((note) => note.sequence === sequence) ??
+    alike.find((note) => note.sequence === undefined && Math.abs(at - note.at) <= LANDING_MILLISECONDS)
+  );
+}
+
+const withoutImages = (task: ItemTask): ItemTask => ({
+  ...task,
+  targets: task.targets.map(({ image: _image, ...target }) => target),
+});
