@@ -70,6 +70,8 @@ export interface Message {
 export interface Queues {
   /** At most 10 messages and 1 MiB. Gives those that were not accepted. */
   send(queue: QueueName, messages: readonly Message[]): Promise<Message[]>;
+  /** Where the DLQ drops old messages: makes those from before a time new again, and gives their number. */
+  renewDeadLetters?(sentBefore: number, deadline: number): Promise<number>;
 }
 
 export interface Destinations {
@@ -81,8 +83,10 @@ export interface Destinations {
 
 export interface Streams {
   tableOf(streamArn: string): Table | undefined;
-  /** Gives an iterator that starts at the sequence number. */
-  open(streamArn: string, shardId: string, sequence: string): Promise<string | undefined>;
+  /** Gives an iterator that starts at the sequence number or, with none, at the shard's oldest record. */
+  open(streamArn: string, shardId: string, sequence: string | undefined): Promise<string | undefined>;
+  /** Only needed where the streams are filtered. */
+  shards?(streamArn: string): Promise<{ readonly id: string; readonly parent?: string | undefined }[]>;
   /** A page may be empty. The iterator is missing at the end of a closed shard. */
   read(iterator: string): Promise<{ changes: Change[]; iterator?: string | undefined }>;
 }

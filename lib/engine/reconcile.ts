@@ -3,7 +3,7 @@
  * condition of what was observed.
  */
 
-import { chunk, omit, partition, zip } from 'es-toolkit';
+import { chunk, omit, partition } from 'es-toolkit';
 import type { Key } from '../map/attribute-value.js';
 import type { Entity, Table } from '../map/fanout-map.js';
 import { keyAttributes } from '../map/key.js';
@@ -11,10 +11,12 @@ import { differAt } from '../map/path.js';
 import type { Rule, WritingRule } from '../map/rule.js';
 import { applyPlan, inCascades } from './apply-plan.js';
 import { Contest, rewrittenBy } from './contest.js';
+import { settledPlans } from './derived/unsettled.js';
+import { claimWrites, noteWrites } from './derived/write-notes.js';
 import { type Context, outOfTime } from './engine.js';
 import { doubtsOf, hold, notice } from './hold.js';
 import { type Observation, type Plan, planOf, type Wanted } from './plan.js';
-import { sideBySide } from './retry.js';
+import { causeOf, sideBySide } from './retry.js';
 import { permitsLosses, type Rollout, rolloutOf } from './rollout/rollout-state.js';
 import { effectOf } from './rollout/trial.js';
 import type { Found } from './store.js';
@@ -116,9 +118,12 @@ async function round<T extends Target>(
   observations: readonly Observation<T>[],
 ): Promise<T[]> {
   const at = context.clock.now();
-  const { plans, rollout } = await withLosses(context, rule, await plan(context, rule, planner, observations), outcome);
+  const planAll = (): Promise<Plan[]> => plan(context, rule, planner, observations);
+  const { plans: planned, rollout } = await withLosses(context, rule, await planAll(), outcome);
+  const { settled: plans, outdated } = await settledPlans(context, { rule, outcome }, planned, planAll);
   const doubts = plans.flatMap(({ held = [], observation }) => (observation.basis === 'guess' ? [] : held));
-  if (doubts.length > 0 && !(await hold(context, rule, doubts))) return observations.map(({ target }) => target);
+  const targetOf = ({ observation }: Plan): T => observation.target as T;
+  if (doubts.length > 0 && !(await hold(context, rule, doubts))) return [...outdated, ...plans.map(targetOf)];
 
   const left = new Set(await leaves?.(plans.filter(({ write }) => write)));
   // The journal must hold what the item held, so a loss takes a real read of it.
@@ -137,13 +142,20 @@ async function round<T extends Target>(
       !rewrittenBy(rule, one) &&
       !(one.observation.basis === 'guess' && one.held?.length),
   );
+  await noteWrites(
+    context,
+    rule,
+    plans.filter((one) => !left.has(one) && !waits(one)),
+  );
   const shared = new Map([
     ...inCascades(context, rule, mayShare),
     ...((await context.joint?.share(rule, mayShare)) ?? []),
   ]);
-  const again: T[] = [];
+  const again = [...outdated];
+  const right: Plan[] = [];
   const guesses = { hits: 0, misses: 0 };
-  await sideBySide(zip(observations, plans), context.tuning.concurrency, async ([{ target, basis }, plan]) => {
+  await sideBySide(plans, context.tuning.concurrency, async (plan) => {
+    const [target, { basis }] = [targetOf(plan), plan.observation];
     if (left.has(plan)) return outcome.finish(target);
     if (waits(plan) && permitsLosses(rollout)) return void again.push(target);
     if (waits(plan)) return context.role === 'command' ? outcome.defer(target, 'held') : outcome.park(target);
@@ -154,6 +166,7 @@ async function round<T extends Target>(
     const contest = await Contest.over(context, rule, plan);
     if (contest?.withholds) return contest.lookAgain(outcome);
     const status = await applyPlan(context, rule, plan, losses, shared.get(plan));
+    if (status === 'right' || status === 'written') right.push(plan);
     if (basis === 'guess') guesses[status === 'written' ? 'hits' : 'misses']++;
     if (status === 'written') {
       await contest?.count();
@@ -167,6 +180,10 @@ async function round<T extends Target>(
     else if (plan.waitSeconds) outcome.postpone(target, plan.waitSeconds);
     else outcome.finish(target);
   }).finally(() => losses.close());
+  await claimWrites(context, rule, right).catch((error: unknown) => {
+    const cause = causeOf(context, error, { rule: rule.name });
+    for (const one of right) outcome.defer(targetOf(one), cause);
+  });
   return again;
 }
 

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { hash } from '../../map/fingerprint.js';
 import type { Deletions } from '../apply-plan.js';
+import { END_GAPS } from '../derived/notifications.js';
 import { type Chore, FIELD, kindsOf, type TaskKind } from '../kind.js';
 import { BACKFILL_STEP } from '../rollout/backfill-step.js';
 import { SWEEP_STEP } from '../rollout/sweep.js';
@@ -28,7 +29,7 @@ export { tickMessage } from './outbox.js';
 /** Starts an audit of about `sample` items of each table. */
 export const auditMessage = (sample: number): object => ({ v: JOB_VERSION, audit: sample });
 
-export const CHORES: readonly Chore[] = [BACKFILL_STEP, SWEEP_STEP, READ_POINTER, RECHECK, TRIAL];
+export const CHORES: readonly Chore[] = [BACKFILL_STEP, SWEEP_STEP, READ_POINTER, RECHECK, TRIAL, END_GAPS];
 
 const { key, count, time, flag } = FIELD;
 const v = z.literal(JOB_VERSION);
@@ -47,6 +48,7 @@ const itemTask = ({ name, fields, targetFields }: TaskKind): z.ZodType<Task> => 
     rule,
     targets: z.array(z.strictObject(target)),
     orphans: flag,
+    backfill: flag,
     ...fields,
   });
 };

@@ -2,6 +2,8 @@ import { partition, sumBy, uniq } from 'es-toolkit';
 import { z } from 'zod';
 import { keyOf } from '../../map/key.js';
 import type { Rule } from '../../map/rule.js';
+import { inBackfill } from '../derived/dependencies.js';
+import { waitForUpstream } from '../derived/waiting.js';
 import type { Context } from '../engine.js';
 import { notice, readHeld } from '../hold.js';
 import { attempt } from '../jobs/dispatch.js';
@@ -34,15 +36,23 @@ export const BACKFILL_STEP: Chore<BackfillStep> = {
     const rule = context.map.rules.get(step.rule);
     const pass = rule?.fingerprint === state.fingerprint ? passesOf(rule)[step.pass] : undefined;
     if (!rule || !pass) return outcome.interrupt('unknown-rule');
+    const wait = await waitForUpstream(context, rule);
+    if (wait) return void outcome.next.push({ task: step, ...wait });
     const { backfill, rollout } = pass.ledger === 'counts' ? state : await runTrial(context, rule, state);
     if (backfill.id === step.id && isUnderWay(backfill))
-      await scanPage(context, { rule, pass, backfill, rollout }, step, outcome);
+      await scanPage(context, { rule, pass, backfill, rollout, counted: state.counted }, step, outcome);
   },
 };
 
 async function scanPage(
   context: Context,
-  { rule, pass, backfill, rollout }: { rule: Rule; pass: Pass } & Pick<RuleState, 'backfill' | 'rollout'>,
+  {
+    rule,
+    pass,
+    backfill,
+    rollout,
+    counted,
+  }: { rule: Rule; pass: Pass } & Pick<RuleState, 'backfill' | 'rollout' | 'counted'>,
   step: BackfillStep,
   outcome: Outcome,
 ): Promise<void> {
@@ -54,10 +64,15 @@ async function scanPage(
   const page = await (context.joint?.scan(scan, read) ?? read());
   notice(context, rule, table, page.items);
   const scanned = scannedBy(pass, page.items);
-  const task = { kind: pass.task, rule: rule.name, targets: scanned.map(({ target }) => target) };
+  const work = { kind: pass.task, rule: rule.name, targets: scanned.map(({ target }) => target) };
+  // Once parents are written, a count could be a new child's, whose own work would then find nothing left to tell.
+  const task = pass.ledger === 'counts' && counted ? work : inBackfill(context.map, work);
   const { next, deferred, failed, written, losses } = await attempt(context, task);
   // An item that the application keeps changing need not hold up the scan. A child must: it is not counted yet.
-  const [busy, blocking] = partition(deferred, ({ cause }) => cause === 'conflict' && pass.ledger !== 'counts');
+  const [busy, blocking] = partition(
+    deferred,
+    ({ cause }) => (cause === 'conflict' || cause === 'not-derived') && pass.ledger !== 'counts',
+  );
 
   // Hand these on before the scan moves: once the backfill has ended, a repeated delivery of this job does nothing.
   const retry = { task: { ...task, targets: busy.map(({ target }) => target) }, delaySeconds: 1 };

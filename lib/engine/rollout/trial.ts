@@ -11,6 +11,7 @@ import { keyId } from '../../map/key.js';
 import { formatNode } from '../../map/outputs.js';
 import { formatPath } from '../../map/path.js';
 import { entitiesOf, type Rule } from '../../map/rule.js';
+import { waitForUpstream } from '../derived/waiting.js';
 import { type Context, outOfTime, reaches } from '../engine.js';
 import { notice, refreshSightings } from '../hold.js';
 import { queueAfresh, sendTick } from '../jobs/outbox.js';
@@ -149,6 +150,7 @@ export async function runTrials(
   for (const rule of context.map.rules.values()) {
     if (!isDue(rule, states.get(rule.name)) || outOfTime(context)) continue;
     try {
+      if (await waitForUpstream(context, rule)) continue;
       if (reaches(context, rule)) after.set(rule.name, await conclude(context, rule, samples));
       else await queueAfresh(context, [{ task: { kind: 'trial', rule: rule.name } }]);
     } catch (error) {

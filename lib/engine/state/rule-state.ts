@@ -85,7 +85,9 @@ export interface RuleStates {
 
 const PARTITION = 'rules';
 
-const keyOfRule = ({ map }: Context, rule: string): Key => stateKey(PARTITION, storedNameOf(map, rule));
+export const ruleStateKey = (storedName: string): Key => stateKey(PARTITION, storedName);
+
+const keyOfRule = ({ map }: Context, rule: string): Key => ruleStateKey(storedNameOf(map, rule));
 
 async function loadRuleState(context: Context, name: string): Promise<RuleState | undefined> {
   const [rule, state] = [
@@ -127,7 +129,7 @@ export function updateAbsentRule(
   storedName: string,
   change: (state: RuleState) => RuleState,
 ): Promise<RuleState | undefined> {
-  return updateDocument<RuleState>(context, stateKey(PARTITION, storedName), (state) => state && change(state));
+  return updateDocument<RuleState>(context, ruleStateKey(storedName), (state) => state && change(state));
 }
 
 export function updateRuleState(

@@ -107,6 +107,8 @@ export function memoryPorts(cloud: Cloud, from: Environment): Ports {
       tableOf: (arn) => (arn === STATE_TABLE.name ? STATE_TABLE : from.map.tables.get(arn)),
       open: (arn, shardId, sequence) =>
         carry({ name: 'openShard' }, () => JSON.stringify([arn, shardId, stream(arn).find(shardId, sequence)])),
+      shards: (arn) =>
+        carry({ name: 'openShard' }, () => stream(arn).shards.map(({ id, parent }) => ({ id, parent: parent?.id }))),
       read: (iterator) =>
         carry({ name: 'readShard' }, () => {
           const [arn, shardId, position] = JSON.parse(iterator) as [string, string, number];

@@ -42,10 +42,10 @@ export class MemoryStream {
     return gone;
   }
 
-  /** Gives the number of the record with this sequence number. */
-  find(shardId: string, sequence: string): number {
+  /** Gives the number of the record with this sequence number or, with none, of the oldest. */
+  find(shardId: string, sequence: string | undefined): number {
     const { records, trimmed } = this.shards[Number(shardId)] as Shard;
-    const index = records.findIndex((record) => record.sequence === sequence);
+    const index = sequence === undefined ? 0 : records.findIndex((record) => record.sequence === sequence);
     if (index < 0) throw trimmedError();
     return trimmed + index;
   }
