@@ -12,13 +12,14 @@ const BARE = {
 };
 
 /** At rest, with a mirror `names` into the test's region. */
-export async function mirrorWorld({ type, server, region }, { items = [], options } = {}) {
+export async function mirrorWorld({ type, server, region }, { items = [], options, before } = {}) {
   const { collection, prefix } = region;
   const names = { from: 'A', store: 'store', collection, key: `${prefix}{id}`, fields: { name: 'name' }, ...options };
   const store = await openStore(type, async () => server);
   onTestFinished(store.close);
   const config = { ...BARE, stores: { store: { type } }, mirrors: { names } };
   const world = await operate(config, { stores: new Map([['store', store]]) });
+  await before?.(world);
   await world.put(...items);
   await world.settled();
   const command = (name, ...flags) => {
@@ -48,5 +49,43 @@ export function mirrorCases(the) {
     await world.remove(source(1));
     await world.settled();
     expect([await the.hand.get(at(1)), await the.hand.get(at(2))]).toEqual([{ name: 'theirs' }, { name: 'Bo' }]);
+  });
+
+  test('what a mirror adopts comes back with undo, also once the mirror is removed', async () => {
+    await the.hand.putNative(at(1));
+    const theirs = await the.hand.getNative(at(1));
+    const world = await mirrorWorld(the, { items: [source(1, 'Ada')], options: { existing: 'adopt' } });
+    await world.put(source(1, 'Countess'));
+    await world.settled();
+    expect(await the.hand.get(at(1))).toEqual({ name: 'Countess' });
+    const undo = () => world.command('undo', '--rule', 'names', '--yes', '--json');
+    expect((await undo()).json).toMatchObject({ restored: 0, causes: { 'would-recur': 1 } });
+    await world.removeMirror();
+    const unreached = await world.fanout('undo', '--rule', 'names', '--yes');
+    expect(unreached).toMatchObject({ status: 2, stderr: expect.stringContaining('Pass --store store=URL') });
+    expect(await undo()).toMatchObject({ status: 0, json: { restored: 1 } });
+    expect(await the.hand.getNative(at(1))).toEqual(theirs);
+  });
+
+  test('an orphan that an operator deletes comes back with undo', async () => {
+    await the.hand.put(at(9), { name: 'theirs' });
+    const world = await mirrorWorld(the, { items: [source(1, 'Ada')] });
+    expect(await world.audit('--fix', '--orphans', '--yes')).toMatchObject({ status: 0, json: { fixed: 1 } });
+    expect(await the.hand.get(at(9))).toBeUndefined();
+    expect(await world.command('undo', '--rule', 'names', '--yes')).toMatchObject({ status: 0 });
+    expect(await the.hand.get(at(9))).toEqual({ name: 'theirs' });
+  });
+
+  test("cleanup deletes a removed mirror's documents and no others, and can be undone", async () => {
+    await the.hand.put(at(9), { name: 'theirs' });
+    const world = await mirrorWorld(the, { items: [source(1, 'Ada'), source(2, 'Bo')] });
+    await world.removeMirror();
+    const cleanup = (flag) => world.command('cleanup', '--rule', 'names', flag);
+    expect((await cleanup('--dry-run')).stdout).toContain('Would delete 2 documents.');
+    expect(await the.hand.all(the.region)).toHaveLength(3);
+    expect(await cleanup('--yes')).toMatchObject({ status: 0, stdout: expect.stringContaining('Left 1 document') });
+    expect(await the.hand.all(the.region)).toEqual([at(9).key]);
+    await world.command('undo', '--rule', 'names', '--yes');
+    expect([await the.hand.get(at(1)), await the.hand.get(at(2))]).toEqual([{ name: 'Ada' }, { name: 'Bo' }]);
   });
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
-import { range } from 'es-toolkit';
+import { omit, range } from 'es-toolkit';
 import { expect, test } from 'vitest';
 import { openStore } from '../../lib/stores/open-store.js';
 import { withOpensearch } from './by-hand.js';
@@ -31,6 +31,25 @@ test("another tool's document, versioned in microseconds, is no stray and is not
   expect(await world.causes()).toEqual(['foreign-document']);
   expect((await world.audit('--fix')).json).toMatchObject({ fixed: 0, unfixed: 2, orphans: 1 });
   for (const key of [1, 2]) expect(await the.hand.get(at(key))).toEqual({ name: 'theirs' });
+});
+
+test('what a release without markers wrote stays its own, and gets its marker', async () => {
+  for (const key of [1, 2, 3]) await putVersioned(key, TICKET);
+  const asReleased = async ({ state }) => {
+    const item = await state.get({ pk: 'rules', sk: 'names' });
+    await state.put({ ...item, json: JSON.stringify(omit(JSON.parse(item.json), ['released'])) });
+  };
+  const world = await mirrorWorld(the, { before: asReleased, items: [source(1, 'Ada'), source(2, 'Bo')] });
+  await world.remove(source(2));
+  await world.settled();
+  expect(await world.causes()).toEqual([]);
+  expect(await the.store.read([1, 2].map(at))).toEqual([
+    { document: { name: { S: 'Ada' } }, ticketed: true },
+    undefined,
+  ]);
+  // With no source, nothing shows whose it is.
+  expect((await world.audit('--fix')).json).toMatchObject({ fixed: 0, orphans: 1 });
+  expect(await the.hand.get(at(3))).toEqual({ name: 'theirs' });
 });
 
 test('only a version that could be a ticket looks like the work of a release that left no proof', async () => {
