@@ -1,5 +1,6 @@
 import { compact } from 'es-toolkit';
 import type { SendingRule } from '../../engine/send.js';
+import { assumeTests, assumeValues } from '../../map/assumptions.js';
 import { guardFields, guardSelection, guardValues } from '../../map/compile/compile-guard.js';
 import {
   anyText,
@@ -112,6 +113,7 @@ export function compileMirror(
     reads: [{ role: 'source', entity: from, paths: watched }],
     outputs: [],
     placedBy: guardValues(ref.values(), { subject: from }),
+    assumptions: [...assumeTests(from, { where }), ...assumeValues(fields, { subject: from })],
     guarded: [...guardSelection(selection), ...guardFields(fields, { subject: from })],
     fingerprint: ruleFingerprint({ ...input, storeType }, [from], { existing: 'refuse' }),
   };
