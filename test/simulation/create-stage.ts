@@ -47,7 +47,7 @@ export function createStage(seed: number, theme: Theme, counts: Counts, detail?:
   const habits = { ids, actions, shards: maps.shards, copiedByHand: dice.chance(theme.typos ? 0.8 : 0.1) };
   const application = new Application(cloud, dice, history, habits);
   const operator = new Operator(cloud, faults, history, journal, 10 * pace);
-  watchStores({ cloud, journal });
+  watchStores({ cloud, journal, history, dice, theme });
   watch(cloud, history, journal, application, operator.configs);
   listenForEvents({ cloud, history, journal });
   return { theme, dice, pace, maps, firstRelease, cloud, faults, application, operator, history, journal };

@@ -33,8 +33,8 @@ export class MemoryStore {
   downUntil = 0;
   /** Says which documents it will never take. */
   refuses = (_document: Item): boolean => false;
-  /** Is shown each write that lands. */
-  written = (_write: FencedWrite, _by: Environment): void => {};
+  /** Is shown each write that lands, and what was there before it. */
+  written = (_write: FencedWrite, _by: Environment, _before: Held | undefined): void => {};
 
   constructor(private readonly cloud: Cloud) {}
 
@@ -102,7 +102,7 @@ export class MemoryStore {
       document,
       ...((!document || restores?.ticketed === false) && { until: now + FENCE_SECONDS * 1000 }),
     });
-    this.written(write, by);
+    this.written(write, by, held);
     return true;
   }
 }

@@ -1,3 +1,5 @@
+import { inflateRawSync } from 'node:zlib';
+import type { Held, Place } from '../../../lib/engine/remote-store.js';
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { MirrorConfig } from '../../../lib/rules/index.js';
 import type { Entry } from '../cloud/memory-store.js';
@@ -18,7 +20,11 @@ interface Rest {
 export function judgeMirrors({ history, named, held, documentsIn }: Rest): void {
   for (const [name, rule] of Object.entries(history.config.mirrors ?? {})) {
     const expected = new Map(history.all().flatMap((item) => documentOf(history, rule, item)));
-    const found = new Map(documentsIn(rule.store).map(({ place, document }) => [place.key, document]));
+    // The application's own document is in the way only where a source claims its place.
+    const relevant = documentsIn(rule.store).filter(
+      ({ place, ticket }) => ticket !== undefined || expected.has(place.key),
+    );
+    const found = new Map(relevant.map(({ place, document }) => [place.key, document]));
     for (const key of new Set([...expected.keys(), ...found.keys()])) {
       const [wanted, stored] = [expected.get(key), found.get(key)].map((M) => show(M && { M }));
       const source = { PK: { S: `A#${key.split(':').at(-1)}` }, SK: { S: 'A' } };
@@ -28,6 +34,25 @@ export function judgeMirrors({ history, named, held, documentsIn }: Rest): void 
       throw new Violation('wrong-mirror', `${name} has ${stored} at ${key}, and ${idOf(source)} gives ${wanted}.`);
     }
   }
+}
+
+/** The application's document goes only under a mirror that adopts, and only once the undo journal has it. */
+export function judgeTakeover(
+  { deployments }: History,
+  journalItems: Iterable<Item>,
+  store: string,
+  place: Place,
+  { document }: Held,
+): Violation | undefined {
+  const taken = `The application's document at ${place.key} of ${store} was taken`;
+  const mirrors = deployments.flatMap(({ config }) => Object.values(config.mirrors ?? {}));
+  if (!mirrors.some((mirror) => mirror.store === store && mirror.existing === 'adopt'))
+    return new Violation('overwritten-item', `${taken}, though no mirror adopts.`);
+  const entries = [...journalItems].flatMap(({ data }) =>
+    data && 'B' in data ? String(inflateRawSync(Buffer.from(data.B, 'base64'))) : [],
+  );
+  const isSaved = entries.some((entry) => entry.includes(JSON.stringify(JSON.stringify(document))));
+  return isSaved ? undefined : new Violation('collateral', `${taken} before the journal had it.`);
 }
 
 function documentOf({ config }: History, rule: MirrorConfig, item: Item): [key: string, document: Item][] {

@@ -5,6 +5,7 @@ import { drawTicket, isChosen } from '../../../lib/engine/send.js';
 import { sameItem } from '../../../lib/map/attribute-value.js';
 import { keyId } from '../../../lib/map/key.js';
 import { mirror } from '../../../lib/rules/mirror/index.js';
+import { ownershipTest, writeSaving } from '../../../lib/rules/mirror/ownership.js';
 import { WRITE_PLACES } from '../../../lib/rules/mirror/tasks.js';
 import { idOfPlace, MemoryStore } from '../cloud/memory-store.js';
 import { replace, swap, type Variant } from './variant.js';
@@ -29,7 +30,7 @@ const writingBy = (
     }),
   );
 
-/** Each way to break the fence, and to miss a place. */
+/** Each way to break the fence, to miss a place, and to take the application's document. */
 export const MIRROR_VARIANTS: Record<string, Variant> = {
   'unfenced-write': writingBy((store, writes) => store.write(writes.map((write) => ({ ...write, ticket: 1 })))),
   'ticket-after-read': writingBy(async (store, writes, context) => {
@@ -60,6 +61,25 @@ export const MIRROR_VARIANTS: Record<string, Variant> = {
         },
     ),
   ),
+  'foreign-document-replaced': {
+    world: 'mirrors',
+    caughtAs: ['overwritten-item'],
+    weaken: () => swap(ownershipTest, () => async () => () => true),
+  },
+  'foreign-document-unreported': {
+    ...writingBy(async (store, writes) =>
+      (await store.write(writes)).map((result) =>
+        typeof result === 'object' && result.reason === 'foreign-document' ? false : result,
+      ),
+    ),
+    world: 'mirrors',
+  },
+  'adoption-unsaved': {
+    world: 'mirrors',
+    caughtAs: ['collateral'],
+    weaken: () =>
+      swap(writeSaving, () => (_context, _rule, store, takings) => store.write(takings.map(({ write }) => write))),
+  },
   'store-results-unread': writingBy(async (store, writes) => (await store.write(writes)).map(() => true)),
   'old-place-forgotten': variant(
     () =>

@@ -1,6 +1,8 @@
+import { JOURNAL_TABLE } from '../../../lib/engine/undo/journal.js';
 import type { MirrorConfig } from '../../../lib/rules/index.js';
 import type { Dice } from '../cloud/dice.js';
 import type { Stage } from '../create-stage.js';
+import { judgeTakeover } from '../oracle/judge-mirrors.js';
 import type { Theme } from './themes.js';
 
 export const STORES = { cache: { type: 'valkey' }, docs: { type: 'mongodb' } } as const;
@@ -29,6 +31,7 @@ export class MirrorGenerator {
         fields: { name: 'name', other: dice.pick(['extra', 'info.tag', 't0', 'id']) },
         where: dice.pick<MirrorConfig['where']>([undefined, undefined, { status: 'open' }, { amount: { gte: 0.2 } }]),
         allowMissing: dice.chance(0.85),
+        ...(!given && dice.chance(0.4) && { existing: 'adopt' as const }),
         ...given,
       };
     }
@@ -45,13 +48,20 @@ export async function storeOutage({ cloud, dice, journal }: Stage, write: () => 
   await cloud.clock.run(seconds * 1000);
 }
 
-export function watchStores({ cloud, journal }: Pick<Stage, 'cloud' | 'journal'>): void {
-  for (const store of Object.keys(STORES)) {
-    cloud.store(store).written = ({ place, ticket, document }, { name }) =>
-      journal.note(
-        'service',
-        `document ${document ? 'written' : 'deleted'}`,
-        `${name}: ${place.key} ${ticket} ${JSON.stringify(document)}`,
-      );
+/** Gives the application a few documents of its own under the mirrors' keys, and judges each write that takes one. */
+export function watchStores(stage: Pick<Stage, 'cloud' | 'journal' | 'history' | 'dice' | 'theme'>): void {
+  const { cloud, journal, history, dice, theme } = stage;
+  for (const name of Object.keys(STORES)) {
+    const store = cloud.store(name);
+    for (const key of theme.mirrors && !theme.mirror ? dice.some(['a:1', 'a:open:1', 'a:2'], 0.15) : [])
+      store.put({ key, ...(name === 'docs' && { collection: 'all' }) }, { theirs: { S: `${name} ${key}` } });
+    store.written = ({ place, ticket, document }, by, before) => {
+      const what = `${by.name}: ${place.key} ${ticket} ${JSON.stringify(document)}`;
+      journal.note('service', `document ${document ? 'written' : 'deleted'}`, what);
+      if (!before || before.ticketed) return;
+      journal.note('service', 'document adopted', what);
+      const violation = judgeTakeover(history, cloud.database.table(JOURNAL_TABLE.name).all(), name, place, before);
+      if (violation) journal.fail(violation);
+    };
   }
 }
