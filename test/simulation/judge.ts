@@ -9,6 +9,7 @@ import { Named, type Range } from './oracle/named.js';
 import { members } from './oracle/values.js';
 import { Violation } from './oracle/violation.js';
 import { isOwn } from './world/entities.js';
+import { removeForeignDocuments } from './world/mirrors.js';
 
 const DAY = 86_400_000;
 /** A replay may uncover more, as when it lets a backfill go on. */
@@ -58,6 +59,7 @@ export async function judgeAfterReplays(stage: Stage): Promise<void> {
     if (deadLetters.some((body) => body.includes('"deadLetter":"item"'))) {
       journal.note('operator', 'mend');
       stage.application.mend();
+      removeForeignDocuments(stage);
       await operator.rest();
     }
     if (dice.chance(0.3)) {

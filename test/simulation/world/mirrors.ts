@@ -65,3 +65,9 @@ export function watchStores(stage: Pick<Stage, 'cloud' | 'journal' | 'history' |
     };
   }
 }
+
+/** What an operator does about the dead letter `foreign-document`. */
+export function removeForeignDocuments({ cloud }: Stage): void {
+  for (const store of Object.keys(STORES).map((name) => cloud.store(name)))
+    for (const { place, ticket } of store.documents()) if (ticket === undefined) store.put(place, undefined);
+}
