@@ -257,6 +257,8 @@ export const THEMES = {
   },
   groups: { ...LEDGER, functions: ['groups', 'distinct', 'avg'] },
   lifetimes: { ...LEDGER, functions: ['ever'] },
+  /** A lifetime count that becomes a plain one, and then is one again. */
+  histories: { ...LEDGER, functions: ['ever', 'plain'], redeploys: 1 },
   creations: { ...LEDGER, functions: ['create', 'create', 'top', 'groups'], moreRules: 1 },
   /** A rule that changes from one function to another. */
   functions: { ...LEDGER, functions: ['plain', ...FUNCTIONS], redeploys: 0.7 },
