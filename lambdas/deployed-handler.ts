@@ -1,31 +1,68 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Context } from 'aws-lambda';
-import { awsPorts } from '../lib/aws/aws-ports.js';
+import { awsPorts, SYSTEM_CLOCK } from '../lib/aws/aws-ports.js';
 import { createClients } from '../lib/aws/clients.js';
 import type { Handler } from '../lib/aws/handlers.js';
 import { PowertoolsTelemetry } from '../lib/aws/powertools-telemetry.js';
-import { type FunctionSettings, MAP_FILE, SETTINGS_VARIABLE } from '../lib/aws/resources.js';
+import { type FunctionSettings, MAP_FILE, type Resources, SETTINGS_VARIABLE } from '../lib/aws/resources.js';
 import { lambdaRollout } from '../lib/aws/stream-filters.js';
-import { createEngine, type Engine } from '../lib/engine/engine.js';
+import { RequestError } from '../lib/engine/cause.js';
+import { Cache, createEngine, type Engine } from '../lib/engine/engine.js';
+import type { Telemetry } from '../lib/engine/ports.js';
 import { FanoutError } from '../lib/map/fanout-error.js';
 import { compileMap } from '../lib/rules/index.js';
+import { readSecret } from './read-secret.js';
 
 type DeployedHandler<Record> = (event: Parameters<Handler<Record>>[0], context: Context) => ReturnType<Handler<Record>>;
 
-/** Wires a handler to the map beside its bundle and to the resources in its environment. */
+/** As the construct writes them. Resources that are too many for the environment are in a secret. */
+type Settings = Omit<FunctionSettings, 'resources'> & ({ resources: Resources } | { resourcesSecret: string });
+
+/** A deployment can change an address in the secret and leave the function as it is. */
+const REREAD_MILLISECONDS = 60_000;
+
+/** Wires a handler to the map beside its bundle and to the resources that its environment names. */
 export function deployedHandler<Record>(
   role: 'stream' | 'worker',
   handlerOver: (engine: Engine, settings: FunctionSettings) => Handler<Record>,
 ): DeployedHandler<Record> {
-  const settings = process.env[SETTINGS_VARIABLE];
-  if (!settings) throw new FanoutError('lambda.settings', `${SETTINGS_VARIABLE} is not set. The construct sets it.`);
-  const parsed: FunctionSettings = JSON.parse(settings);
-  const { service, resources, workers, backfill } = parsed;
+  const text = process.env[SETTINGS_VARIABLE];
+  if (!text) throw new FanoutError('lambda.settings', `${SETTINGS_VARIABLE} is not set. The construct sets it.`);
+  const settings: Settings = JSON.parse(text);
+  const { service, workers, backfill } = settings;
   const map = compileMap(JSON.parse(readFileSync(join(import.meta.dirname, MAP_FILE), 'utf8')));
   const telemetry = new PowertoolsTelemetry(service);
-  const ports = awsPorts(createClients(), map, resources, telemetry);
+  const clients = createClients();
   const rollout = lambdaRollout(map, backfill);
-  const handle = handlerOver(createEngine({ map, ports, role, workers, rollout }), parsed);
+  const handlerFor = (resources: Resources): Handler<Record> => {
+    const ports = awsPorts(clients, map, resources, telemetry);
+    return handlerOver(createEngine({ map, ports, role, workers, rollout }), { ...settings, resources });
+  };
+  const handle =
+    'resources' in settings
+      ? handlerFor(settings.resources)
+      : followingSecret(settings.resourcesSecret, telemetry, handlerFor);
   return (event, context) => telemetry.during(context, () => handle(event, context));
+}
+
+/** Makes the handler anew whenever the secret has changed. While it cannot be read, the last addresses serve. */
+function followingSecret<Record>(
+  secretId: string,
+  telemetry: Telemetry,
+  handlerFor: (resources: Resources) => Handler<Record>,
+): Handler<Record> {
+  let current: { readonly json: string; readonly handle: Handler<Record> } | undefined;
+  const read = async (): Promise<Handler<Record>> => {
+    try {
+      const json = (await readSecret("Reading the deployment's addresses", secretId)) ?? '';
+      if (json !== current?.json) current = { json, handle: handlerFor(JSON.parse(json)) };
+    } catch (error) {
+      if (!current || !(error instanceof RequestError)) throw error;
+      telemetry.log('warn', error.message, { cause: error.reason });
+    }
+    return current.handle;
+  };
+  const cache = new Cache<Handler<Record>>(SYSTEM_CLOCK, REREAD_MILLISECONDS);
+  return async (event, context) => (await cache.get(secretId, read))(event, context);
 }

@@ -8,7 +8,8 @@ import {
 import { DescribeEventBusCommand, type EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge';
 import { SendMessageBatchCommand, type SendMessageBatchRequestEntry, type SQSClient } from '@aws-sdk/client-sqs';
 import { RequestError } from '../engine/cause.js';
-import type { Destinations, Ports, QueueName, Queues, Streams, Telemetry } from '../engine/ports.js';
+import { Cache } from '../engine/engine.js';
+import type { Clock, Destinations, Ports, QueueName, Queues, Streams, Telemetry } from '../engine/ports.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import { type Clients, namedError, request, toRequestError } from './clients.js';
 import { dynamoDatabase } from './dynamo-database.js';
@@ -16,13 +17,18 @@ import { type StreamRecord, toChange } from './handlers.js';
 import { addressOf, type Resources, tableOfStream } from './resources.js';
 import { wireReply } from './write-sender.js';
 
+export const SYSTEM_CLOCK: Clock = { now: () => Date.now(), sleep: (milliseconds) => setTimeout(milliseconds) };
+
+/** An account may describe its buses only about 50 times a second, and a thousand workers stay below that. */
+const BUS_CHECK_MILLISECONDS = 30_000;
+
 export function awsPorts(clients: Clients, map: FanoutMap, resources: Resources, telemetry: Telemetry): Ports {
   return {
     database: dynamoDatabase(clients.dynamodb, resources),
     queues: sqsQueues(clients.sqs, resources),
-    destinations: awsDestinations(clients, resources),
+    destinations: awsDestinations(clients, resources, telemetry),
     streams: dynamoStreams(clients.streams, map, resources),
-    clock: { now: Date.now, sleep: (milliseconds) => setTimeout(milliseconds) },
+    clock: SYSTEM_CLOCK,
     random: { fraction: Math.random, nonce: () => randomBytes(12).toString('base64url') },
     telemetry,
   };
@@ -43,7 +49,8 @@ export function sqsQueues(client: SQSClient, resources: Resources): Queues {
   };
 }
 
-function awsDestinations({ sqs, eventBridge }: Clients, resources: Resources): Destinations {
+function awsDestinations({ sqs, eventBridge }: Clients, resources: Resources, telemetry: Telemetry): Destinations {
+  const checked = new Cache<void>(SYSTEM_CLOCK, BUS_CHECK_MILLISECONDS);
   const isBus = (address: string): boolean => address.startsWith('arn:');
   return {
     async send(destination, messages) {
@@ -54,10 +61,19 @@ function awsDestinations({ sqs, eventBridge }: Clients, resources: Resources): D
     },
     async confirm(destination) {
       const Name = addressOf(resources, destination);
-      if (isBus(Name))
-        await request(`Looking for ${Name}`, () => eventBridge.send(new DescribeEventBusCommand({ Name })));
+      if (isBus(Name)) await checked.get(Name, () => requireBus(eventBridge, Name, telemetry));
     },
   };
+}
+
+/** The events were accepted, so only a bus that is known to be missing is a reason to send them again. */
+async function requireBus(client: EventBridgeClient, Name: string, telemetry: Telemetry): Promise<void> {
+  try {
+    await request(`Looking for ${Name}`, () => client.send(new DescribeEventBusCommand({ Name })));
+  } catch (error) {
+    if (!(error instanceof RequestError) || error.reason === 'not-found') throw error;
+    telemetry.log('warn', error.message, { cause: error.reason });
+  }
 }
 
 /** Gives the messages that were not accepted. */

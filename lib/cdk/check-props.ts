@@ -20,7 +20,7 @@ const RANGES = [
   ['workerReservedConcurrency', 1, 100_000],
 ] as const;
 
-const FOR_A_VPC = ['vpcSubnets', 'securityGroups'] as const;
+const FOR_A_VPC = ['vpcSubnets', 'securityGroups', 'streamsEndpoint'] as const;
 
 /** The name that a table's logical ids come from. */
 export const firstNameOf = ({ renamedTables = {} }: FanoutProps, name: string): string =>

@@ -1,8 +1,9 @@
 import { Duration } from 'aws-cdk-lib';
-import { Alarm, ComparisonOperator, type IMetric, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import { Alarm, ComparisonOperator, type IMetric, MathExpression, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
+import { chunk } from 'es-toolkit';
 import type { Signals } from './signals.js';
 import { idOf } from './template-text.js';
 
@@ -131,52 +132,69 @@ function conditions(signals: Signals, { maxLag = Duration.minutes(5), isAudited 
       heartbeat: true,
       minutes: [15, 15],
     },
-    ...signals.streams.flatMap(({ table, polled, dropped, failed }): Condition[] => [
-      {
-        name: 'StreamSilent',
-        of: table.name,
-        meaning: 'Lambda has stopped polling a stream, which keeps its records for 24 hours.',
-        metric: polled,
-        heartbeat: true,
-        minutes: [15, 15],
-      },
-      {
-        name: 'DroppedRecords',
-        of: table.name,
-        meaning: 'Lambda discarded stream records. Backfill.',
-        metric: dropped,
-      },
-      {
-        name: 'StreamFailures',
-        of: table.name,
-        meaning: 'the stream handler keeps failing.',
-        metric: failed,
-        minutes: [3, 5],
-      },
-    ]),
-    ...signals.stores.map(({ store, queueAge }) => ({
-      name: 'QueueAge',
-      of: store,
-      meaning: `jobs wait too long for the function of the store ${store}.`,
-      metric: queueAge,
-      ...LONG_WAIT,
-    })),
+    ...streamConditions(signals),
+    ...forEach(
+      signals.stores.map(({ store, queueAge }) => [store, queueAge]),
+      { name: 'QueueAge', meaning: "jobs wait too long for a store's function.", ...LONG_WAIT },
+    ),
     ...(signals.stores.length > 0 ? [storeFailures] : []),
     ...(isAudited ? [drift] : []),
     ...eventConditions(signals),
   ];
 }
 
+function streamConditions({ streams }: Signals): Condition[] {
+  return [
+    // Never shared, since the metric of one stream would hide the silence of another.
+    ...streams.map(
+      ({ table, polled }): Condition => ({
+        name: 'StreamSilent',
+        of: table.name,
+        meaning: 'Lambda has stopped polling a stream, which keeps its records for 24 hours.',
+        metric: polled,
+        heartbeat: true,
+        minutes: [15, 15],
+      }),
+    ),
+    ...forEach(
+      streams.map(({ table, dropped }) => [table.name, dropped]),
+      { name: 'DroppedRecords', meaning: 'Lambda discarded stream records. Backfill.' },
+    ),
+    ...forEach(
+      streams.map(({ table, failed }) => [table.name, failed]),
+      { name: 'StreamFailures', meaning: 'the stream handler keeps failing.', minutes: [3, 5] },
+    ),
+  ];
+}
+
 function eventConditions({ eventAges, eventDeadLetters }: Signals): Condition[] {
   if (!eventDeadLetters) return [];
   return [
-    ...eventAges.map(({ rule, age }) => ({
-      name: 'EventsUnread',
-      of: rule.name,
-      meaning: "an event rule's queue is not being consumed.",
-      metric: age,
-      above: Duration.hours(1).toSeconds(),
-    })),
+    ...forEach(
+      eventAges.map(({ rule, age }) => [rule.name, age]),
+      {
+        name: 'EventsUnread',
+        meaning: "an event rule's queue is not being consumed.",
+        above: Duration.hours(1).toSeconds(),
+      },
+    ),
     { name: 'EventDeadLetters', meaning: 'a consumer keeps failing on some events.', metric: eventDeadLetters },
   ];
+}
+
+/** As many as CloudWatch lets one alarm read. */
+const METRICS_PER_ALARM = 10;
+
+/** An alarm for each stream, store or rule. Where they are many, ten share one, since a stack has room for 500 resources. */
+function forEach(
+  watched: readonly (readonly [of: string, metric: IMetric])[],
+  common: Omit<Condition, 'metric'>,
+): Condition[] {
+  if (watched.length <= METRICS_PER_ALARM) return watched.map(([of, metric]) => ({ ...common, of, metric }));
+  return chunk(watched, METRICS_PER_ALARM).map((group, position) => {
+    const usingMetrics = Object.fromEntries(group.map(([, metric], i) => [`m${i}`, metric]));
+    const expression = `MAX([${Object.keys(usingMetrics).join(', ')}])`;
+    const metric = new MathExpression({ expression, usingMetrics, label: common.name, period: Duration.minutes(1) });
+    return { ...common, of: `group ${position + 1}`, metric };
+  });
 }

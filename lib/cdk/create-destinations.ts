@@ -1,28 +1,19 @@
 /** Where the event rules send. */
 
-import { Duration, Stack, Token } from 'aws-cdk-lib';
+import { Stack, Token } from 'aws-cdk-lib';
 import type { IEventBus } from 'aws-cdk-lib/aws-events';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
-import { RETENTION_DAYS } from '../aws/lambda-settings.js';
 import { quote, suggest } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import type { Rule } from '../map/rule.js';
 import { propError } from './check-props.js';
-import { createQueue } from './create-queues.js';
+import { createEventQueues, type EventQueues } from './event-queues.js';
 import type { FanoutProps } from './fanout-props.js';
-import { idOf } from './template-text.js';
 
-export interface EventDestinations {
+export interface EventDestinations extends EventQueues {
   readonly all: ReadonlyMap<Rule, IQueue | IEventBus>;
-  /** The queues of the rules that were given none. */
-  readonly created: ReadonlyMap<Rule, IQueue>;
-  /** For what their consumers keep failing on. `fanout dlq` could do nothing with it. */
-  readonly deadLetters: IQueue | undefined;
 }
-
-/** As Lambda advises for a consumer with a timeout of 30 seconds. */
-const CONSUMER = { visibilitySeconds: 180, maxReceiveCount: 5 };
 
 export const isQueue = (destination: IQueue | IEventBus): destination is IQueue => 'queueUrl' in destination;
 
@@ -38,21 +29,9 @@ export function createDestinations(scope: Construct, map: FanoutMap, props: Fano
     if (destination !== undefined) all.set(rule, checked(scope, name, destination));
   }
 
-  const created = new Map<Rule, IQueue>();
-  let deadLetters: IQueue | undefined;
-  for (const rule of rules.filter((one) => !all.has(one))) {
-    deadLetters ??= createQueue(scope, 'EventDeadLetterQueue', props.encryptionKey, {
-      retentionPeriod: Duration.days(RETENTION_DAYS.deadLetters),
-    });
-    // By its stored name, so that a rename with `formerly` keeps the queue and what is in it.
-    const queue = createQueue(scope, idOf('Events', rule.storedName), props.encryptionKey, {
-      retentionPeriod: Duration.days(RETENTION_DAYS.workQueue),
-      visibilityTimeout: Duration.seconds(CONSUMER.visibilitySeconds),
-      deadLetterQueue: { queue: deadLetters, maxReceiveCount: CONSUMER.maxReceiveCount },
-    });
-    created.set(rule, queue);
-  }
-  return { all: new Map([...all, ...created]), created, deadLetters };
+  const rest = rules.filter((rule) => !all.has(rule));
+  const queues = createEventQueues(scope, rest, props.encryptionKey);
+  return { ...queues, all: new Map([...all, ...queues.created]) };
 }
 
 function checked(scope: Construct, name: string, to: IQueue | IEventBus): IQueue | IEventBus {

@@ -33,9 +33,13 @@ export function createQueues(scope: Construct, key: IKey | undefined, stores: It
 }
 
 export function createQueue(scope: Construct, id: string, key: IKey | undefined, props: QueueProps): IQueue {
-  const encryption = key ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED;
-  return new Queue(scope, id, { ...props, encryption, encryptionMasterKey: key, enforceSSL: true });
+  return new Queue(scope, id, { ...props, ...encryptedWith(key), enforceSSL: true });
 }
+
+export const encryptedWith = (key: IKey | undefined): QueueProps => ({
+  encryption: key ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,
+  encryptionMasterKey: key,
+});
 
 function createRelay(scope: Construct, queue: IQueue): ITopic {
   const topic = new Topic(scope, 'PointerRelay', { enforceSSL: true, masterKey: queue.encryptionMasterKey });

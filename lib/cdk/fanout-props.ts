@@ -1,6 +1,6 @@
 import type { Duration, RemovalPolicy } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
-import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
+import type { InterfaceVpcEndpoint, ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import type { IEventBus, Schedule } from 'aws-cdk-lib/aws-events';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Tracing } from 'aws-cdk-lib/aws-lambda';
@@ -151,6 +151,12 @@ export interface FanoutProps<TableName extends string = string> {
    * @default one for each handler, which lets everything out and nothing in
    */
   readonly securityGroups?: readonly ISecurityGroup[];
+
+  /**
+   * For a `vpc` with no NAT gateway, its interface endpoint for DynamoDB Streams, or that endpoint's regional DNS name.
+   * @default the public endpoint
+   */
+  readonly streamsEndpoint?: InterfaceVpcEndpoint | string;
 
   /**
    * X-Ray tracing of the handlers' invocations.

@@ -27,9 +27,12 @@ import { createTable } from './create-table.js';
 import { addDeploymentOutput, topStackOf } from './deployment-output.js';
 import { readJobs, readStreams } from './event-sources.js';
 import type { FanoutProps } from './fanout-props.js';
+import { Environments } from './function-settings.js';
+import { allowForLongArns } from './grant-on.js';
 import { grantDomainsToOperator, grantSending } from './grant-outside.js';
 import { grantKeyToServices, grantRole } from './grant-role.js';
 import { HandlerFunction } from './handler-function.js';
+import { warnOfIsolation } from './network.js';
 import type { Parts } from './parts.js';
 import { reportModel } from './report-model.js';
 import { signalsOf } from './signals.js';
@@ -66,6 +69,7 @@ export class Fanout<TableName extends string = string> extends Construct {
 
   constructor(scope: Construct, id: string, props: FanoutProps<TableName>) {
     super(scope, id);
+    allowForLongArns(this);
     const map = compileMap(props.config);
     checkProps(map, props);
     checkStores(map, props.stores);
@@ -116,17 +120,20 @@ export class Fanout<TableName extends string = string> extends Construct {
           : undefined,
       ...(addresses.length > 0 && { events: Object.fromEntries(addresses) }),
     };
-    addDeploymentOutput(this, resources, map.fingerprint);
 
     const service = serviceName(this);
-    const settings = { service, resources, workers, backfill };
-    const handlerProps = { ...props, parts: this.parts, settings, logRetention, removalPolicy };
+    const settings = { service, workers, backfill };
+    const environments = new Environments(this, resources, encryptionKey);
+    const handlerProps = { ...props, parts: this.parts, settings, environments, logRetention, removalPolicy };
     const streamHandler = new HandlerFunction(this, 'StreamHandler', 'stream', handlerProps);
     const worker = new HandlerFunction(this, 'Worker', 'worker', handlerProps);
     const streams = readStreams(streamHandler, this.parts, props);
     readJobs(worker, this.workQueue, workers);
     const storeHandlers = createStoreHandlers(this, handlerProps);
     grantSending(worker.role, destinations);
+    // The commands need no destination, and 200 of them would be more than a nested stack can pass up.
+    addDeploymentOutput(this, { ...resources, ...(environments.secret && { events: undefined }) }, map.fingerprint);
+    warnOfIsolation(this, props);
     this.streamHandler = streamHandler.function;
     this.worker = worker.function;
     this.stores = Object.fromEntries(

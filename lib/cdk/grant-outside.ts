@@ -3,7 +3,7 @@
 import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IDomain } from 'aws-cdk-lib/aws-opensearchservice';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
-import { uniq } from 'es-toolkit';
+import { groupBy, uniq } from 'es-toolkit';
 import type { FanoutMap } from '../map/fanout-map.js';
 import { type Rule, storeOf } from '../map/rule.js';
 import { type EventDestinations, isQueue } from './create-destinations.js';
@@ -34,30 +34,35 @@ export function grantSecret(grantee: IGrantable, secret: ISecret): void {
 export function grantStore(grantee: IGrantable, map: FanoutMap, stores: Stores, name: string): void {
   const { secret, domain } = stores?.[name] ?? {};
   if (secret) grantSecret(grantee, secret);
-  if (domain) grantDomain(grantee, domain, indexesOf(map, stores, name), MIRRORING);
+  if (domain) grantEach(grantee, needsOn(domain, indexesOf(map, stores, name), MIRRORING));
 }
 
 /** For the commands, which sign their requests to a domain. An operator gives any other store's URL with `--store`. */
 export function grantDomainsToOperator(operator: IGrantable, map: FanoutMap, stores: Stores): Grant[] {
-  return [...map.stores.keys()].flatMap((name) => {
+  const needs = [...map.stores.keys()].flatMap((name): Need[] => {
     const { domain } = stores?.[name] ?? {};
     if (!domain) return [];
-    return [
-      ...grantDomain(operator, domain, indexesOf(map, stores, name), [...MIRRORING, ...LISTING]),
-      // A scroll's id names its index, and its path does not.
-      ...grantOn(operator, ['es:ESHttpPost', 'es:ESHttpDelete'], [`${domain.domainArn}/_search/scroll`]),
-    ];
+    // A scroll's id names its index, and its path does not.
+    const scrolling = ['es:ESHttpPost', 'es:ESHttpDelete'].map((action) => ({
+      action,
+      arn: `${domain.domainArn}/_search/scroll`,
+    }));
+    return [...needsOn(domain, indexesOf(map, stores, name), [...MIRRORING, ...LISTING]), ...scrolling];
   });
+  return grantEach(operator, needs);
 }
 
 /** An index that is only observed gets no request that is for `written` ones. */
 type IndexRequest = readonly [action: string, path: string, on: keyof Indexes];
 
 const MIRRORING: readonly IndexRequest[] = [
+  ['es:ESHttpGet', '', 'all'],
+  ['es:ESHttpPost', '/_count', 'all'],
   ['es:ESHttpPost', '/_mget', 'all'],
   // The driver sends a bulk request that names its index as a PUT.
   ['es:ESHttpPut', '/_bulk', 'written'],
-  ['es:ESHttpGet', '/_settings/index.gc_deletes', 'written'],
+  ['es:ESHttpPost', '/_mapping', 'written'],
+  ['es:ESHttpPut', '/_settings', 'written'],
   ['es:ESHttpPut', '', 'written'],
 ];
 
@@ -66,14 +71,19 @@ const LISTING: readonly IndexRequest[] = [
   ['es:ESHttpGet', '/_search', 'all'],
 ];
 
-function grantDomain(
-  grantee: IGrantable,
-  domain: IDomain,
-  indexes: Indexes,
-  requests: readonly IndexRequest[],
-): Grant[] {
-  return requests.flatMap(([action, path, on]) => {
-    const arns = indexes[on].map((index) => `${domain.domainArn}/${index}${path}`);
+const needsOn = ({ domainArn }: IDomain, indexes: Indexes, requests: readonly IndexRequest[]): Need[] =>
+  requests.flatMap(([action, path, on]) =>
+    indexes[on].map((index) => ({ action, arn: `${domainArn}/${index}${path}` })),
+  );
+
+interface Need {
+  readonly action: string;
+  readonly arn: string;
+}
+
+function grantEach(grantee: IGrantable, needs: readonly Need[]): Grant[] {
+  return Object.entries(groupBy(needs, ({ action }) => action)).flatMap(([action, some]) => {
+    const arns = some.map(({ arn }) => arn);
     return grantOn(grantee, [action], arns);
   });
 }

@@ -9,16 +9,18 @@ import { LogGroup, type RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { DISABLE_ASSET_STAGING_CONTEXT } from 'aws-cdk-lib/cx-api';
 import { Construct } from 'constructs';
 import { QUEUE_SOURCE, STREAM_SOURCE } from '../aws/lambda-settings.js';
-import { type FunctionSettings, MAP_FILE, SETTINGS_VARIABLE } from '../aws/resources.js';
+import { MAP_FILE } from '../aws/resources.js';
 import { FanoutError } from '../map/fanout-error.js';
 import type { FanoutProps } from './fanout-props.js';
+import type { Environments, OwnSettings } from './function-settings.js';
 import { grantEverywhere, grantRole } from './grant-role.js';
+import { streamsVariable } from './network.js';
 import type { Parts } from './parts.js';
-import { templateJson } from './template-text.js';
 
 export interface HandlerProps extends FanoutProps {
   readonly parts: Parts;
-  readonly settings: FunctionSettings;
+  readonly settings: OwnSettings;
+  readonly environments: Environments;
   readonly logRetention: RetentionDays;
   readonly removalPolicy: RemovalPolicy;
   /** Puts more beside the bundle. */
@@ -56,10 +58,6 @@ const NETWORKING = [
   'ec2:UnassignPrivateIpAddresses',
 ];
 
-const ENVIRONMENT_BYTES = 4096;
-/** Generous for a name or a URL that is known only at deployment. */
-const TOKEN_BYTES = 120;
-
 /** One of the prebuilt handlers, with the map beside it, and with a role and a log group of its own. */
 export class HandlerFunction extends Construct {
   readonly role: Role;
@@ -79,6 +77,11 @@ export class HandlerFunction extends Construct {
       grantEverywhere(this.role, ['xray:PutTraceSegments', 'xray:PutTelemetryRecords']);
     }
 
+    const isWorker = handler === 'worker';
+    const environment = {
+      ...props.environments.for(this.role, settings, isWorker),
+      ...(isWorker && streamsVariable(props)),
+    };
     const folder = mkdtempSync(join(tmpdir(), 'dynamo-fanout-'));
     try {
       copyFileSync(pathOf(bundle), join(folder, 'index.js'));
@@ -93,7 +96,7 @@ export class HandlerFunction extends Construct {
         runtime: lambda.Runtime.NODEJS_24_X,
         architecture: lambda.Architecture.ARM_64,
         timeout: Duration.seconds(timeout),
-        environment: environmentOf(settings),
+        environment,
         role: this.role,
         logGroup,
         memorySize: props[`${prefix}MemorySize`] ?? memorySize,
@@ -118,13 +121,4 @@ function pathOf(bundle: string): string {
   const path = fileURLToPath(new URL(`../../dist/lambdas/${bundle}`, import.meta.url));
   if (existsSync(path)) return path;
   throw new FanoutError('construct.not-built', `${path} is missing. In a checkout, run "npm run build".`);
-}
-
-function environmentOf(settings: FunctionSettings): Record<string, string> {
-  const json = templateJson(settings);
-  const bytes = SETTINGS_VARIABLE.length + json.replace(/\$\{Token\[[^\]]*\]\}/g, ' '.repeat(TOKEN_BYTES)).length;
-  if (bytes <= ENVIRONMENT_BYTES) return { [SETTINGS_VARIABLE]: json };
-  const message =
-    "The names of the tables and destinations would not fit in the 4 KB of a Lambda function's environment.";
-  throw new FanoutError('construct.environment', `${message} Give them shorter names in the map, or split it.`);
 }

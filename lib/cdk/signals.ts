@@ -89,7 +89,7 @@ export function signalsOf(watched: Watched): Signals {
     workerInvocations: worker.metric('Invocations', sum),
     stores: Object.entries(watched.stores).map(([store, { queue }]) => ({
       store,
-      queueAge: queue.metricApproximateAgeOfOldestMessage({ ...maximum, label: store }),
+      queueAge: queue.metricApproximateAgeOfOldestMessage({ ...maximum, label: dimensionValue(store) }),
     })),
     eventAges: Array.from(watched.destinations.created, ([rule, queue]) => ({
       rule,

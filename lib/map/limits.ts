@@ -3,6 +3,8 @@ export const LIMITS = {
   mapBytes: 256 * 1024,
   nesting: 32,
   tables: 20,
+  /** Each is a queue and a function, with what those need, and a stack has room for 500 resources. */
+  stores: 20,
   entities: 200,
   rules: 200,
   fieldsPerRule: 64,

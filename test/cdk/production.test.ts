@@ -1,7 +1,7 @@
 import { Duration } from 'aws-cdk-lib';
 import { Annotations, Match } from 'aws-cdk-lib/assertions';
 import { AttributeType, StreamViewType, Table, TableV2 } from 'aws-cdk-lib/aws-dynamodb';
-import { Vpc } from 'aws-cdk-lib/aws-ec2';
+import { InterfaceVpcEndpointAwsService, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Schedule } from 'aws-cdk-lib/aws-events';
 import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
@@ -127,4 +127,38 @@ test.each([
     Match.stringLikeRegexp('fanout:(table|key)'),
   );
   expect(warnings.map(({ entry }) => entry.data)).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
+});
+
+function inIsolatedVpc(endpointIn) {
+  const stack = newStack({ env });
+  const network = { vpcId: 'v', vpcCidrBlock: '10.0.0.0/16', availabilityZones: ['a'], isolatedSubnetIds: ['s'] };
+  const vpc = Vpc.fromVpcAttributes(stack, 'Vpc', network);
+  new Fanout(stack, 'Fanout', { config: blog(), vpc, streamsEndpoint: endpointIn(vpc) });
+  return {
+    variables: templateOf(stack).one('Lambda::Function', 'Worker').Environment.Variables,
+    warnings: Annotations.fromStack(stack).findWarning('*', Match.stringLikeRegexp('vpc.isolated')).length,
+  };
+}
+
+const HOST = 'vpce-1a2b-3c4d.streams.dynamodb.eu-west-1.vpce.amazonaws.com';
+const interfaceEndpoint = (vpc) =>
+  vpc.addInterfaceEndpoint('Streams', {
+    service: InterfaceVpcEndpointAwsService.DYNAMODB_STREAMS,
+    privateDnsEnabled: false,
+  });
+
+test.each([
+  ['a DNS name', () => HOST, `https://${HOST}`],
+  ['a URL', () => `https://${HOST}/`, `https://${HOST}`],
+  ['an endpoint of the app', interfaceEndpoint, 'https://regional.vpce.example'],
+])('in a VPC with no way out, the worker reads streams through %s', (_, endpointIn, url) => {
+  expect(inIsolatedVpc(endpointIn)).toMatchObject({
+    variables: { AWS_ENDPOINT_URL_DYNAMODB_STREAMS: url },
+    warnings: 0,
+  });
+});
+
+test('such a VPC without that endpoint is warned of, and what is no DNS name is refused', () => {
+  expect(inIsolatedVpc(() => undefined).warnings).toBe(1);
+  expect(() => inIsolatedVpc(() => 'vpce-1a2b')).toThrow('streamsEndpoint: Give an InterfaceVpcEndpoint');
 });

@@ -9,6 +9,8 @@ export function readTemplate(template, lookUp) {
     if (value.Ref) return lookUp(value.Ref);
     if (value['Fn::GetAtt']) return lookUp(...value['Fn::GetAtt']);
     if (value['Fn::Join']) return evaluate(value['Fn::Join'][1]).join(value['Fn::Join'][0]);
+    if (value['Fn::Select']) return evaluate(value['Fn::Select'][1])[value['Fn::Select'][0]];
+    if (value['Fn::Split']) return evaluate(value['Fn::Split'][1]).split(value['Fn::Split'][0]);
     return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, evaluate(member)]));
   };
   const resources = Object.entries(template.Resources).map(([id, { Properties, ...rest }]) => ({

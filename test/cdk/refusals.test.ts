@@ -77,7 +77,6 @@ test('a table that no rule uses needs no stream', () => {
   expect(refusal((stack) => ({ config: blog({}, { copies: {} }), tables: { app: v1({})(stack) } }))).toBeUndefined();
 });
 
-const longNames = Array.from({ length: 20 }, (_, i) => [`${'t'.repeat(90)}${i}`, { partitionKey: 'id' }]);
 const shortIndex = { app: { partitionKey: 'id', indexes: { i: { partitionKey: 'x' } } } };
 
 test.each([
@@ -98,7 +97,7 @@ test.each([
   [{ tables: { app: 'my-table' } }, '"app" is not an ITable'],
   [{ config: blog({ from: 'Usr' }) }, 'copies.commentAuthor.from'],
   [{ config: { tables: shortIndex, entities: {} } }, 'DynamoDB would refuse the index "i"'],
-  [{ config: { tables: Object.fromEntries(longNames), entities: {} } }, 'would not fit in the 4 KB'],
+  [{ streamsEndpoint: 'vpce-1.example' }, 'streamsEndpoint: It needs a vpc'],
 ])('bad props are refused with their place and cause (%#)', (props, message) => {
   expect(refusal(() => props)).toContain(message);
 });

@@ -79,8 +79,10 @@ test("it reads its own queue, secret or index, and writes to no table of the app
   expect(paths.map((arn) => arn.slice(DOMAIN.domainArn.length)).sort()).toEqual([
     '/products',
     '/products/_bulk',
+    '/products/_count',
+    '/products/_mapping',
     '/products/_mget',
-    '/products/_settings/index.gc_deletes',
+    '/products/_settings',
   ]);
   expect(allowed('Worker')['StoreQueuedocs.Arn']).toEqual(send);
   expect(allowed('Worker').Docs).toBeUndefined();
@@ -98,7 +100,7 @@ test("a secret under an imported key can be decrypted by its store's function al
 });
 
 test('its queue and its failures have alarms', () => {
-  expect(template.one('CloudWatch::Alarm', 'QueueAgecache').AlarmDescription).toContain('the store cache');
+  expect(JSON.stringify(template.one('CloudWatch::Alarm', 'QueueAgecache'))).toContain('StoreQueuecache.QueueName');
   expect(template.one('CloudWatch::Alarm', 'StoreFailures').MetricName).toBe('StoreFailures');
 });
 

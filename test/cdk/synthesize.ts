@@ -9,7 +9,9 @@ import { readTemplate } from './read-template.js';
 
 /** `FanoutWorkQueue4A2F58D3` and `Arn` read as `WorkQueue.Arn`. */
 export const standIn = (id, attribute) =>
-  [id.replace(/^Fanout|[0-9A-F]{8}$/g, ''), attribute].filter(Boolean).join('.');
+  attribute === 'DnsEntries'
+    ? ['Z1:regional.vpce.example', 'Z1:zonal.vpce.example']
+    : [id.replace(/^Fanout|[0-9A-F]{8}$/g, ''), attribute].filter(Boolean).join('.');
 
 // CDK's own validator takes seconds to load. `npm run test:deploy` runs it.
 process.env.CDK_VALIDATION = 'false';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { CreateEventBusCommand, DeleteEventBusCommand } from '@aws-sdk/client-eventbridge';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { consume } from '../../examples/event-consumer.js';
 import { startLocal } from '../../lib/local/index.js';
 import { operate } from '../ops/operate.js';
@@ -47,8 +47,10 @@ test("the manual's consumer ends right under repeats, reordering and a write tha
   await expect(local.events('userChange')).rejects.toThrow('Did you mean "userChanged"?');
 });
 
+const BUS = 'arn:aws:events:us-east-1:000000000000:event-bus/users';
+
 test('a bus gets each event, though it fails some entries or is gone for a while', async () => {
-  const destinations = { userChanged: 'arn:aws:events:us-east-1:000000000000:event-bus/users' };
+  const destinations = { userChanged: BUS };
   const world = await operate(config, { destinations, tuning: { stalls: 1 } });
   const { emulator, clients } = world;
   const create = () => clients.eventBridge.send(new CreateEventBusCommand({ Name: 'users' }));
@@ -63,6 +65,10 @@ test('a bus gets each event, though it fails some entries or is gone for a while
   );
 
   await clients.eventBridge.send(new DeleteEventBusCommand({ Name: 'users' }));
+  // Past the time for which the worker remembers the bus.
+  const now = Date.now;
+  const later = vi.spyOn(Date, 'now').mockImplementation(() => now() + 31_000);
+  onTestFinished(() => later.mockRestore());
   emulator.expireItems(4.001e12);
   await world.settled();
   expect((await world.fanout('dlq', 'list')).stdout).toMatch(/userChanged.*not-found/);
@@ -71,6 +77,24 @@ test('a bus gets each event, though it fails some entries or is gone for a while
   await world.settled();
   expect(arrived()).toMatchObject([{ change: 'expired', key: keyOf(0) }]);
 });
+
+test.each([undefined, 'ThrottlingException', 'AccessDeniedException'])(
+  'a bus is looked for once in many jobs, and each event is sent once, where the look meets %s',
+  async (name) => {
+    const world = await operate(config, { destinations: { userChanged: BUS } });
+    await world.clients.eventBridge.send(new CreateEventBusCommand({ Name: 'users' }));
+    let looks = 0;
+    world.emulator.intercept = ({ operation }) => {
+      if (operation !== 'DescribeEventBus') return undefined;
+      looks++;
+      return name && { error: { name } };
+    };
+    for (let i = 0; i < 8; i++) await world.put(user(i)).then(world.settled);
+    expect(world.emulator.buses.get('users')).toHaveLength(8);
+    expect(looks).toBe(1);
+    expect(JSON.stringify(await world.fanout('dlq', 'list'))).not.toContain('userChanged');
+  },
+);
 
 test('existing items are sent only by a backfill that names the rule', async () => {
   const world = await operate({ ...config, events: {} });

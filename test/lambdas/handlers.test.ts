@@ -1,8 +1,12 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { marshall } from '@aws-sdk/util-dynamodb';
+import { mapValues } from 'es-toolkit';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Fanout } from '../../lib/cdk/index.js';
+import { streamsVariable } from '../../lib/cdk/network.js';
 import { tickMessage } from '../../lib/engine/jobs/message.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { bundleHandlers } from '../../scripts/build/bundle-handlers.js';
@@ -23,13 +27,13 @@ beforeAll(async () => {
 });
 
 /** Links some comments on the local stack, then leaves their table to the asset. Gives the result and what it printed. */
-async function invokeAsset(part, eventFor) {
+async function invokeAsset(part, eventFor, variables = {}) {
   const world = await startWorld(blog());
   await world.put(user('ada', 'Ada'), ...comments(5, 'ada', 'Ada'));
   await world.settled();
   await world.stack.handlers.stop();
   const settings = { service: 'Shop/Fanout', resources: world.stack.resources, workers: 2, backfill: 'automatic' };
-  const env = { ...loopback(world.stack.endpoint, 'asset'), FANOUT_SETTINGS: JSON.stringify(settings) };
+  const env = { ...loopback(world.stack.endpoint, 'asset'), FANOUT_SETTINGS: JSON.stringify(settings), ...variables };
   const handler = loadHandler({ folder: folders[part], handler: 'index.handler', env });
   onTestFinished(handler.stop);
   const results = [];
@@ -83,4 +87,65 @@ test('the worker prints nothing for an idle tick, and a structured error for a m
   expect(printed).toMatchObject([
     { level: 'ERROR', service: 'Shop/Fanout', messageId: 'noise', function_request_id: expect.any(String) },
   ]);
+});
+
+/** Answers each request with the status and the body that `reply` gives. */
+async function serve(reply) {
+  const operations = [];
+  const server = createServer((request, response) => {
+    operations.push(request.headers['x-amz-target'].split('.')[1]);
+    const [status, body] = reply();
+    request.resume().on('end', () => response.writeHead(status).end(JSON.stringify(body)));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${server.address().port}`, operations };
+}
+
+const tick = { messageId: 'tick', body: JSON.stringify(tickMessage(compileMap(blog()).fingerprint)) };
+
+test('a worker follows the addresses in its secret, and keeps the last while the secret cannot be read', async () => {
+  const world = await startWorld(blog());
+  await world.stack.handlers.stop();
+  const { resources, endpoint } = world.stack;
+  const holding = (addresses) => [200, { SecretString: JSON.stringify(addresses) }];
+  let reply = holding(resources);
+  const secrets = await serve(() => reply);
+  const settings = { service: 'Shop/Fanout', resourcesSecret: 'addresses', workers: 2, backfill: 'automatic' };
+  const variables = { FANOUT_SETTINGS: JSON.stringify(settings), AWS_ENDPOINT_URL_SECRETS_MANAGER: secrets.url };
+  const clock = { offset: 0 };
+  const env = { ...loopback(endpoint, 'asset'), ...variables };
+  const handler = loadHandler({ folder: folders.Worker, handler: 'index.handler', env, clock });
+  onTestFinished(handler.stop);
+  const ticked = async () => {
+    const result = await handler.invoke({ Records: [tick] }, { getRemainingTimeInMillis: () => 60_000 });
+    return result.batchItemFailures.length === 0;
+  };
+
+  expect([await ticked(), await ticked(), secrets.operations]).toEqual([true, true, ['GetSecretValue']]);
+  [reply, clock.offset] = [[400, { __type: 'AccessDeniedException' }], 61_000];
+  expect([await ticked(), secrets.operations.length]).toEqual([true, 2]);
+  [reply, clock.offset] = [holding({ ...resources, stateTable: 'moved' }), 122_000];
+  await ticked();
+  await handler.stop();
+  expect(handler.lines.join()).toMatch(/AccessDeniedException.*moved/);
+});
+
+test("a pointer is read through the endpoint that the worker's environment names", async () => {
+  const streams = await serve(() => [200, {}]);
+  const pointerTo = ({ name }) => ({
+    requestContext: { condition: 'RetryAttemptsExhausted' },
+    DDBStreamBatchInfo: {
+      streamArn: `arn:aws:dynamodb:us-east-1:000000000000:table/${name}/stream/1`,
+      ...{ shardId: 'shardId-1', startSequenceNumber: '1', endSequenceNumber: '2', batchSize: 2 },
+      approximateArrivalOfFirstRecord: new Date().toISOString(),
+      approximateArrivalOfLastRecord: new Date().toISOString(),
+    },
+  });
+  await invokeAsset(
+    'Worker',
+    (world) => [{ messageId: 'pointer', body: JSON.stringify(pointerTo(world)) }],
+    mapValues(streamsVariable({ streamsEndpoint: 'vpce.example' }), () => streams.url),
+  );
+  expect(streams.operations).toContain('GetShardIterator');
 });
