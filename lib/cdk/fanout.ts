@@ -15,7 +15,7 @@ import { STATE_TABLE } from '../engine/state/state-table.js';
 import { workersFor } from '../engine/tuning.js';
 import { JOURNAL_TABLE } from '../engine/undo/journal.js';
 import type { Table } from '../map/fanout-map.js';
-import { compileMap } from '../rules/index.js';
+import { compileUserMap } from '../rules/index.js';
 import { checkProps, firstNameOf } from './check-props.js';
 import { checkTable, warnAboutTables } from './check-table.js';
 import { createAlarmTopic } from './create-alarm-topic.js';
@@ -70,7 +70,7 @@ export class Fanout<TableName extends string = string> extends Construct {
   constructor(scope: Construct, id: string, props: FanoutProps<TableName>) {
     super(scope, id);
     allowForLongArns(this);
-    const map = compileMap(props.config);
+    const map = compileUserMap(props.config);
     checkProps(map, props);
     checkStores(map, props.stores);
     reportModel(this, map);

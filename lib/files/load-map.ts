@@ -3,7 +3,7 @@ import { extname, join } from 'node:path';
 import { invalidMap } from '../map/compile/compile-map.js';
 import { FanoutError } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';
-import { compileMap } from '../rules/index.js';
+import { compileUserMap } from '../rules/index.js';
 import { importMap, type OnImport } from './import-map.js';
 import { exactNumber, parseJson, pastingFault } from './parse-json.js';
 import { FILE_LIMITS, readText } from './read-text.js';
@@ -37,7 +37,7 @@ export async function loadMap(file: string | undefined = findMapFile('.'), onImp
   const fence = /^\s*(?=```)/.exec(text)?.[0].split('\n').length;
   if (fence) throw new FanoutError('file.syntax', pastingFault('```') ?? '', { path: `${file}:${fence}:1` });
   try {
-    return compileMap(await parse(text, file, onImport));
+    return compileUserMap(await parse(text, file, onImport));
   } catch (error) {
     throw error instanceof FanoutError && error.code === 'map.invalid' ? invalidMap(error.problems, file) : error;
   }
