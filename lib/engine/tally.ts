@@ -125,7 +125,9 @@ export async function postings(
   ]);
   return netted(differences, (one) => tallyKey(rule, one)).flatMap((tally) => {
     const { key, first, parts, total, children } = tally;
-    const labels = { rule: { S: rule.storedName }, parent: { M: first.parent } };
+    // Its record leads to a write of the parent, of which nobody is to be notified if a backfill is the cause.
+    const backfill = context.backfill ? { BOOL: true } : undefined;
+    const labels = { rule: { S: rule.storedName }, parent: { M: first.parent }, backfill };
     if (first.series === undefined) return new Big(total).eq(0) ? [] : addition(key, labels, { total });
 
     const inGroups = parts.filter(({ group }) => group !== undefined);
@@ -178,7 +180,7 @@ function vacated(rule: Named, differences: readonly Difference[]): Write[] {
     .map(({ key }) => ({ action: 'delete', table: STATE_TABLE, key, conditions: [] }));
 }
 
-function addition(key: Key, labels: Item, amounts: Partial<Figures>): Write {
+function addition(key: Key, labels: Partial<Item>, amounts: Partial<Figures>): Write {
   const edits = Object.entries({ v: STATE_VERSION, ...labels }).map(([name, value]) => ({ path: [name], value }));
   const add = Object.entries(amounts).map(([attribute, amount]) => ({ attribute, amount: String(amount) }));
   return { action: 'update', table: STATE_TABLE, key, edits, add, conditions: [] };
