@@ -28,7 +28,7 @@ export interface Meaning {
 
 const NAMES = ['name', 'formerly', 'storedName', 'place', 'implementation'];
 const DERIVED = ['fingerprint', 'reach', 'reads', 'outputs', 'named', 'placedBy', 'assumptions'];
-const TUNING = ['settings', 'undo'];
+const TUNING = ['settings', 'undo', 'graceSeconds'];
 
 const known = new WeakMap<Rule, Meaning>();
 
