@@ -45,6 +45,9 @@ export interface FanoutConfig<TableName extends string = string, EntityName exte
  */
 export const compileMap = (input: unknown): FanoutMap => compileWith(KINDS, input);
 
+/** For a map that a user gives, and not one that a deployment stored: see map/compile/misreadings.ts. */
+export const compileUserMap = (input: unknown): FanoutMap => compileWith(KINDS, input, { strict: true });
+
 /** For each section, the checks of a rule in it. */
 interface RuleChecks<Map, Rule> {
   readonly copies: CopyChecks<Map, Rule>;
@@ -99,6 +102,6 @@ export function defineConfig<
         Map & { readonly entities: Named<{ readonly item?: { readonly '~checks': HasItems } }> },
 ): FanoutConfig<TableName, EntityName>;
 export function defineConfig(config: FanoutConfig): FanoutConfig {
-  compileMap(config);
+  compileUserMap(config);
   return config;
 }
