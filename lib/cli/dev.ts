@@ -1,22 +1,24 @@
 import { once } from 'node:events';
 import { statSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isEqual } from 'es-toolkit';
 import type { Connection } from '../aws/clients.js';
 import type { Wrote } from '../engine/engine.js';
 import type { Telemetry } from '../engine/ports.js';
+import { pauses, readPause } from '../engine/state/pause.js';
 import { readTableItems } from '../files/assign-table.js';
-import { findMapFile, loadMap } from '../files/load-map.js';
+import { findMapFile } from '../files/load-map.js';
 import type { Stack } from '../local/start-stack.js';
 import { FanoutError } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';
+import { openDeployment } from '../ops/deployment/open-deployment.js';
 import { spellKey } from '../rules/wording.js';
 import { openStores, parseStoreUrls } from '../stores/open-store.js';
 import { parseTables } from './operating/with-deployment.js';
 import { note, print, writeText } from './print.js';
 import { type CommonFlags, numberParser, repeatable, STORE_FLAG, subcommand } from './subcommand.js';
+import { WatchedMap } from './watch-map.js';
 
 interface DevFlags extends CommonFlags {
   readonly port?: number;
@@ -27,7 +29,8 @@ interface DevFlags extends CommonFlags {
   readonly out: string;
 }
 
-const POLL_MILLISECONDS = 100;
+/** For the rules that run while others are paused. */
+const PAUSED_SETTLE_MILLISECONDS = 3000;
 const SETTLE_MILLISECONDS = 3_600_000;
 /** How long a job stays hidden from the next run when this one is killed. */
 const LEASE_SECONDS = 5;
@@ -51,7 +54,8 @@ export function devCommand(): Command {
 
 async function dev(flags: DevFlags): Promise<void> {
   const file = flags.config ?? findMapFile('.');
-  let map = await loadMap(file);
+  const watched = new WatchedMap(file);
+  let map = await watched.load();
   // A large seed's writes would bury what is said about the seed itself.
   let ready = false;
   const stack = await start(map, flags, (write) => ready && note(writeLine(write)));
@@ -61,7 +65,6 @@ async function dev(flags: DevFlags): Promise<void> {
   try {
     // The file of an earlier run would say that this one is ready.
     if (statSync(flags.out, { throwIfNoEntry: false })?.isFile()) await rm(flags.out);
-    const saves = savesOf(file as string, stopping.signal);
     const seeded = await Promise.race([prepare(stack, map, flags.seed), stopped]);
     if (seeded === 'stopped') return;
     const deployment = await announce(stack, flags.out);
@@ -74,8 +77,8 @@ async function dev(flags: DevFlags): Promise<void> {
     ready = true;
     print({ data: deployment, text: text.join('\n') }, flags);
 
-    for await (const _ of saves) {
-      const next = await reload(stack, map, file);
+    for await (const _ of watched.saves(stopping.signal)) {
+      const next = await reload(stack, map, watched);
       if (next === map) continue;
       map = next;
       await announce(stack, flags.out);
@@ -89,31 +92,12 @@ async function dev(flags: DevFlags): Promise<void> {
   }
 }
 
-/** Yields when the file has been saved, from now on. It polls, since an editor may save by replacing the file. */
-function savesOf(file: string, signal: AbortSignal): AsyncIterable<void> {
-  const versionOf = (): string => {
-    const { ino, mtimeMs, size } = statSync(file, { throwIfNoEntry: false }) ?? {};
-    return String([ino, mtimeMs, size]);
-  };
-  let seen = versionOf();
-  return (async function* () {
-    for (let last = seen; !signal.aborted; await sleep(POLL_MILLISECONDS)) {
-      const [earlier, now] = [last, versionOf()];
-      last = now;
-      // A file that is still changing may be half written.
-      if (now === seen || now !== earlier) continue;
-      seen = now;
-      yield;
-    }
-  })();
-}
-
 /** Gives the map that runs afterwards. */
-async function reload(stack: Stack, running: FanoutMap, file: string | undefined): Promise<FanoutMap> {
+async function reload(stack: Stack, running: FanoutMap, watched: WatchedMap): Promise<FanoutMap> {
   try {
-    const map = await loadMap(file);
+    const map = await watched.load();
     if (!isEqual(map.config, running.config)) return await stack.reload(map).then(() => map);
-    note(`${file} is the map that runs.`);
+    note(`${watched.file} is the map that runs.`);
   } catch (error) {
     note(`${error instanceof Error ? error.message : error}\nThe earlier map runs on.`);
   }
@@ -165,14 +149,37 @@ async function start(
 
 async function prepare(stack: Stack, map: FanoutMap, file: string | undefined): Promise<number> {
   const { seed } = await import('../local/seed.js');
-  const items =
-    file === undefined
-      ? []
-      : readTableItems(map, file, ({ path, message, suggestion = '' }) => note(`${path}: ${message} ${suggestion}`));
+  const paused = await pausedRules(stack, map);
+  if (paused.length > 0)
+    note(`Paused: ${paused.join(', ')}. Such a rule's work, its backfill too, waits for "fanout resume".`);
+  // A backfill that met the seed would count what it mends there as losses, and hold its rule.
+  await settleUnpaused(stack, map, paused);
+  if (file === undefined) return 0;
+  const items = readTableItems(map, file, ({ path, message, suggestion = '' }) =>
+    note(`${path}: ${message} ${suggestion}`),
+  );
   const reminder = setInterval(() => note(`Not ready yet: loading ${file}.`), 3000).unref();
   const seeded = await seed(stack, items).finally(() => clearInterval(reminder));
-  await stack.settled({ timeoutMs: SETTLE_MILLISECONDS, onWait: (left) => note(`Not ready yet: ${left}.`) });
+  await settleUnpaused(stack, map, paused);
   return seeded;
+}
+
+async function pausedRules(stack: Stack, map: FanoutMap): Promise<string[]> {
+  const deployment = await openDeployment(stack.connection('command'), stack.resources);
+  const pause = await readPause(deployment.context).finally(() => deployment.close());
+  return [...map.rules.keys()].filter((name) => pauses(pause, name));
+}
+
+/** A paused rule's jobs stay in the queue until an operator resumes it, which takes a `dev` that is ready. */
+async function settleUnpaused(stack: Stack, map: FanoutMap, paused: readonly string[]): Promise<void> {
+  const patient = { timeoutMs: SETTLE_MILLISECONDS, onWait: (left: string) => note(`Not ready yet: ${left}.`) };
+  if (paused.length === 0) return stack.settled(patient);
+  const { settle } = await import('../local/pollers/settle.js');
+  await settle(stack.handlers.streams, patient);
+  if (paused.length === map.rules.size) return;
+  await stack.settled({ timeoutMs: PAUSED_SETTLE_MILLISECONDS }).catch((error: unknown) => {
+    if (!(error instanceof FanoutError && error.code === 'local.not-settled')) throw error;
+  });
 }
 
 /** Scripts wait for this file, so it must never be seen half written. */

@@ -25,15 +25,16 @@ async function run(source: string, file: string, onImport: OnImport | undefined)
   // The static build still finds its compiler from inside a bundle.
   const { createJiti } = await import('jiti/static');
   const filename = resolve(file);
-  const jiti = createJiti(filename, {
-    virtualModules: { 'dynamo-fanout': { ...runningPackage } },
-    fsCache: false,
-    moduleCache: false,
-    interopDefault: false,
-  });
+  const evaluate: Evaluate = (options) =>
+    createJiti(filename, {
+      virtualModules: { 'dynamo-fanout': { ...runningPackage } },
+      fsCache: false,
+      moduleCache: false,
+      // Gives a CommonJS module the default export that Node's own import would.
+      interopDefault: !options.async,
+      // Left to Node, a JavaScript file would look for the package in its own node_modules.
+    }).evalModule(source, { filename, forceTranspile: true, ...options });
   try {
-    // Left to Node, a JavaScript file would look for the package in its own node_modules.
-    const evaluate: Evaluate = (options) => jiti.evalModule(source, { filename, forceTranspile: true, ...options });
     return await (onImport ? runAfresh(evaluate, filename, onImport) : evaluate({ async: true }));
   } catch (cause) {
     if (cause instanceof FanoutError) throw cause;
@@ -67,7 +68,9 @@ async function runAfresh(evaluate: Evaluate, filename: string, onImport: OnImpor
   const required = createRequire(filename).cache;
   const before = new Set(Object.keys(required));
   try {
-    return await evaluate({ async: false, cache: cache() });
+    const modules = cache();
+    evaluate({ async: false, cache: modules });
+    return await modules[filename]?.exports;
   } catch (error) {
     if (!/\bawait\b/.test(String(error))) throw error;
     return await evaluate({ async: true, cache: cache() });

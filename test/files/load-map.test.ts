@@ -147,3 +147,22 @@ describe('looking for the map', () => {
     expect(() => findMapFile(folder)).toThrow(/fanout.config.ts, .*fanout.config.json. Keep one/);
   });
 });
+
+it.each([
+  ['a default export', 'map.ts', `import library from 'library'; export default { ...library };`],
+  ['a library that is only an ES module', 'map.ts', `import { map } from 'modern'; export default map;`],
+  ['a promise', 'map.mjs', `import library from 'library'; export default Promise.resolve(library);`],
+  ['CommonJS', 'map.cjs', `module.exports = require('library');`],
+])('a watched map reads as any other: %s', async (_what, name, source) => {
+  const map = JSON.stringify({ tables: { app: { partitionKey: 'id' } }, entities: { E: { key: { id: '{id}' } } } });
+  const folder = folderWith({
+    [name]: source,
+    'node_modules/library/index.js': `module.exports = ${map};`,
+    'node_modules/modern/package.json': '{ "type": "module", "exports": { "import": "./index.js" } }',
+    'node_modules/modern/index.js': `export const map = ${map};`,
+  });
+  const imported = new Set([join(folder, name)]);
+  const watched = await loadMap(join(folder, name), (path) => imported.add(path));
+  expect(watched.config).toEqual(JSON.parse(map));
+  expect(imported.size).toBe(1);
+});
