@@ -41,6 +41,8 @@ const TYPED_HEADER = /^(.+) \((S|N|B|BOOL|NULL|SS|NS|BS|L|M)\)$/s;
 const NUMBER = /^-?(0|[1-9]\d{0,24})(\.\d+)?([eE][-+]\d\d?)?$/;
 /** Such as `1,5` or `$1,234.50`, whose value depends on who wrote it. */
 const FORMATTED = /^-?([$€£]\d[\d,.]*|\d[\d .]*,\d[\d,.]*)$/;
+/** Where semicolons divide the cells, `1.200` is as likely to be 1200. */
+const DOTTED_THOUSANDS = /^-?[1-9]\d{0,2}\.\d{3}$/;
 const CAUSES: Partial<Record<CsvError['code'], string>> = {
   CSV_QUOTE_NOT_CLOSED: 'A closing quote is missing.',
   CSV_MAX_RECORD_SIZE: 'The row is too long for an item, or a closing quote is missing.',
@@ -99,8 +101,11 @@ export async function* readCsv(
           if (text === '') return [];
           const { name = '', type } = columns?.[i] ?? {};
           if (!name) refuse(`Column ${i + 1} has no name in the header. Name it, or quote the cell before it.`);
-          const value = type ? typedCell(text, type) : guessCell(text);
-          const look = type ? undefined : FORMATTED.test(text) ? 'formatted' : Object.keys(value).join();
+          const doubt = FORMATTED.test(text)
+            ? 'formatted'
+            : delimiter === ';' && DOTTED_THOUSANDS.test(text) && 'dotted';
+          const value = type ? typedCell(text, type) : doubt ? { S: text } : guessCell(text);
+          const look = type ? undefined : doubt || Object.keys(value).join();
           if (look) guessed.set(name, (guessed.get(name) ?? new Set()).add(look));
           return [[name, value] as const];
         });
@@ -124,6 +129,11 @@ export async function* readCsv(
       onProblem({ code: 'file.guessed', path: file, message: `${what} in ${names.join(', ')}.`, suggestion });
   };
   warn('N', 'CSV has no types, so digits are read as numbers', 'To choose, write a header as "zip (S)" or "age (N)".');
+  warn(
+    'dotted',
+    'Digits such as 1.200 may be thousands in a file with semicolons, and are read as text',
+    'To choose, write a header as "price (N)" or "code (S)".',
+  );
   warn(
     'formatted',
     'Digits with a comma or a currency are read as text',

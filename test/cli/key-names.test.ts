@@ -3,7 +3,9 @@ import { startLocal } from 'dynamo-fanout/testing';
 import { range } from 'es-toolkit';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadMap } from '../../lib/files/load-map.js';
-import { fileWith, folderWith } from '../files/scratch.js';
+import { readItems } from '../../lib/files/read-items.js';
+import { compileMap } from '../../lib/rules/index.js';
+import { collect, fileWith, folderWith } from '../files/scratch.js';
 import { fanout } from '../ops/operate.js';
 import { blog, commentKey } from '../support/blog.js';
 import { inMemory } from '../support/in-memory.js';
@@ -69,4 +71,22 @@ test.each([
       .map(({ copied }) => copied)
       .sort(),
   ).toEqual(items.map((item) => item[attribute]).sort());
+});
+
+test('init leaves out a row without a key, and says where it is', async () => {
+  const run = await draft('t.csv', 'PK,SK,n\nUSER#1,PROFILE,1\nUSER#2,PROFILE,2\nTotal,,3\n');
+  expect(run.stderr).toMatch(/t\.csv:4: 1 item .*lacks a key attribute/);
+  expect(Object.keys((await run.config()).entities)).toHaveLength(1);
+});
+
+test.each([
+  ['PK;n\na;1.200\n', { S: '1.200' }, /may be thousands/],
+  ['PK;n (N)\na;1.200\n', { N: '1.2' }, /^$/],
+  ['PK,n\na,1.200\n', { N: '1.2' }, /read as numbers/],
+])('a dot that may mark thousands is not guessed at: %j', async (text, n, said) => {
+  const messages = [];
+  const tables = [...compileMap(blog()).tables.values()];
+  const [{ item }] = await collect(readItems(fileWith('t.csv', text), ({ message }) => messages.push(message), tables));
+  expect(item.n).toEqual(n);
+  expect(messages.join()).toMatch(said);
 });

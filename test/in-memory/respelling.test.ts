@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { readRuleState } from '../../lib/engine/state/rule-state.js';
+import { diffMaps } from '../../lib/ops/diff.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { blog, comment, user, userKey } from '../support/blog.js';
 import { inMemory } from '../support/in-memory.js';
@@ -47,6 +48,13 @@ describe.each([
     const reading = readRuleState(world.cloud.command(map), 'commentAuthor');
     await world.after();
     expect((await reading).fingerprint).toBe(map.rules.get('commentAuthor').fingerprint);
+  });
+
+  test('is unchanged for diff', async () => {
+    const world = await running();
+    const diffing = diffMaps(compileMap(written), { context: world.cloud.command(compileMap(respelt)) });
+    await world.after();
+    expect(await diffing).toMatchObject({ differs: false, unchanged: ['commentAuthor'] });
   });
 
   test.each([

@@ -1,7 +1,7 @@
 /** Samples a file of items. A file says nothing of keys and indexes, so those are guessed. */
 
 import { basename } from 'node:path';
-import { uniq } from 'es-toolkit';
+import { difference, uniq } from 'es-toolkit';
 import { MissingHeader } from '../../files/read-csv.js';
 import { type FileItem, type OnProblem, readItems } from '../../files/read-items.js';
 import { attributeOf, type Item } from '../../map/attribute-value.js';
@@ -9,7 +9,8 @@ import type { KeyType } from '../../map/config.js';
 import { FanoutError, type Problem, quote, suggest } from '../../map/fanout-error.js';
 import type { Index, KeyAttribute, KeySchema, Table } from '../../map/fanout-map.js';
 import { shardOf } from '../../map/filter.js';
-import { keyId, keyOf } from '../../map/key.js';
+import { keyAttributes, keyId, keyOf } from '../../map/key.js';
+import { counted } from '../../rules/wording.js';
 import type { SampledTable } from './draft-map.js';
 
 export interface DataOptions {
@@ -58,6 +59,11 @@ export async function sampleData(
     const chosen = uniq([...kept.items, ...[...kept.firsts.values()].flat()]);
     const plain = chosen.map(({ item }) => item);
     const schema = key ? givenKey(key, plain, file) : guessKey(plain, file);
+    const keyless = chosen.filter(({ item }) => keyAttributes(schema).some((one) => !attributeOf(item, one.name)));
+    if (keyless[0]) {
+      const message = `${counted(keyless.length, 'item')} in the sample, from here on, ${keyless.length > 1 ? 'lack' : 'lacks'} a key attribute.`;
+      problems.push({ code: 'item.key', path: keyless[0].place, message, suggestion: 'Such an item is left out.' });
+    }
     async function* all(): AsyncGenerator<Item> {
       // The first reading has reported the problems.
       for await (const read of items(() => undefined)) if (read.table === name) yield read.item;
@@ -67,7 +73,7 @@ export async function sampleData(
       name: name ?? (basename(file).split('.')[0] || 'app'),
       ...schema,
       indexes: guessIndexes(plain),
-      items: chosen,
+      items: difference(chosen, keyless),
       facets: [],
       reader: kept.seen === chosen.length ? { all: () => plain } : { all },
       note: `A guess: a file does not state ${guessed}. Compare them with the table's.`,
