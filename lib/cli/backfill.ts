@@ -1,9 +1,10 @@
 import { type Command, Option } from 'commander';
 import { FanoutError } from '../map/fanout-error.js';
 import { type BackfillOptions, type BackfillReport, backfill, cancelBackfills } from '../ops/backfill.js';
-import { type BackfillEstimate, type Estimate, estimateBackfill } from '../ops/estimate-backfill.js';
+import { type BackfillEstimate, type Estimate, estimateBackfill, type RuleEstimate } from '../ops/estimate-backfill.js';
+import { effectsText } from '../rules/effects.js';
 import { counted, duration } from '../rules/wording.js';
-import { holdsText, paragraphs, rulesText, table } from './operating/text.js';
+import { effectColumns, holdsText, paragraphs, rulesText, table } from './operating/text.js';
 import {
   deploymentCommand,
   TABLE_FLAG,
@@ -34,18 +35,22 @@ function start(flags: Flags): Promise<void> {
   return withDeployment(flags, 'writes', async (deployment, watch) => {
     const data = await backfill(deployment, { ...flags, ...watch });
     const done = Object.values(data.rules).every((rule) => rule.backfill?.status === 'done');
-    return { data, text: startText(data, done), wrong: flags.wait === true && (!done || data.newDeadLetters > 0) };
+    const wrong = data.held.length > 0 || (flags.wait === true && (!done || data.newDeadLetters > 0));
+    return { data, text: startText(data), wrong };
   });
 }
 
-function startText({ rules, joined, stuck, newDeadLetters }: BackfillReport, done: boolean): string {
+function startText({ rules, joined, stuck, newDeadLetters }: BackfillReport): string {
+  const goesOn = Object.values(rules).some(
+    ({ backfill }) => backfill?.status === 'waiting' || backfill?.status === 'running',
+  );
   return paragraphs(
     rulesText(rules),
     joined.length > 0 && `Already under way, and not begun again (--restart does that): ${joined.join(', ')}.`,
     newDeadLetters > 0 && `${counted(newDeadLetters, 'dead letter')} arrived meanwhile. See "fanout dlq list".`,
     stuck
       ? 'The backfill is stuck: no job is queued to carry it on. Run "fanout dlq replay --kind job", or use --restart.'
-      : !done && 'The workers go on without this command. Follow them with "fanout status".',
+      : goesOn && 'The workers go on without this command. Follow them with "fanout status".',
   );
 }
 
@@ -66,26 +71,56 @@ function estimate(flags: Flags): Promise<void> {
 }
 
 function estimateText({ rules, prices, atLeast, ...all }: BackfillEstimate): string {
-  const entries: [string, Estimate][] = Object.entries(rules);
-  const rows = [...entries, ...(entries.length > 1 ? [['(all)', all] as const] : [])].map(([name, one]) => [
-    name,
-    one.scanned,
-    one.writes,
-    one.readUnits,
-    one.writeUnits,
-    costText(one.dollars),
-    duration(one.seconds),
-  ]);
+  const entries: (readonly [string, Estimate])[] = Object.entries(rules);
   return paragraphs(
-    table(['RULE', 'SCANNED', 'WRITES', 'READ UNITS', 'WRITE UNITS', 'COST', 'TIME'], rows),
+    estimatesTable(
+      'RULE',
+      [...entries, ...(entries.length > 1 ? [['(all)', all] as const] : [])],
+      [
+        ['READ UNITS', 'readUnits'],
+        ['WRITE UNITS', 'writeUnits'],
+      ],
+    ),
     `Estimated from a sample, at $${prices.readUnits} a million read units and $${prices.writeUnits} a million write units. ` +
       'Index writes, Lambda and SQS come on top. Nothing was started.',
     all.unwritable > 0 &&
       `About ${counted(all.unwritable, 'item')} cannot be written, and would go to the DLQ. "fanout audit" says why, and what to do.`,
     all.removals > 0 && `${counted(all.removals, 'write')} would remove a value or an item.`,
+    remarksText(rules),
     holdsText(rules),
     atLeast && STALE_COUNT,
   );
+}
+
+export function estimatesTable(
+  head: string,
+  estimates: readonly (readonly [string, Estimate])[],
+  more: readonly (readonly [head: string, figure: keyof Estimate])[],
+): string {
+  const effects = effectColumns(estimates.map(([, one]) => one)).map((one) => [one.toUpperCase(), one] as const);
+  const columns = [['ITEMS', 'items'], ['WRITES', 'writes'], ...effects, ...more] as const;
+  const rows = estimates.map(([name, one]) => [
+    name,
+    ...columns.map(([, figure]) => one[figure]),
+    costText(one.dollars),
+    duration(one.seconds),
+  ]);
+  return table([head, ...columns.map(([title]) => title), 'COST', 'TIME'], rows);
+}
+
+/** What the figures of a rule leave out. */
+export function remarksText(rules: Readonly<Record<string, RuleEstimate>>): string {
+  const lines = Object.entries(rules).flatMap(([name, { inWriteMode, ...own }]) => {
+    const { uncompared } = inWriteMode ?? own;
+    const effects = inWriteMode && effectsText(inWriteMode);
+    return [
+      inWriteMode &&
+        `${name} only observes. In mode 'write' it would write ${counted(inWriteMode.writes, 'item')}${effects && `: ${effects}`}.`,
+      uncompared > 0 &&
+        `${name} may also replace the value of about ${counted(uncompared, 'parent')}. A sample cannot add up their children, and "fanout audit" does.`,
+    ];
+  });
+  return lines.filter(Boolean).join('\n');
 }
 
 export const STALE_COUNT =

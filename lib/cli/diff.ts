@@ -2,9 +2,9 @@ import { type Command, Option } from 'commander';
 import { loadMap } from '../files/load-map.js';
 import { underMap } from '../ops/deployment/open-deployment.js';
 import { diffMaps, type MapDiff, type RuleChange } from '../ops/diff.js';
-import { counted, duration } from '../rules/wording.js';
-import { costText, STALE_COUNT } from './backfill.js';
-import { holdsText, paragraphs, sentences, table } from './operating/text.js';
+import { counted } from '../rules/wording.js';
+import { costText, estimatesTable, remarksText, STALE_COUNT } from './backfill.js';
+import { holdsText, paragraphs, sentences } from './operating/text.js';
 import { deploymentCommand, parseTables, type TableFlags, withDeployment } from './operating/with-deployment.js';
 import { repeatable } from './subcommand.js';
 
@@ -34,23 +34,17 @@ async function diff({ config, store, ...flags }: Flags): Promise<void> {
 function diffText({ differs, changes, unchanged, sections, atLeast, ...all }: MapDiff): string {
   if (!differs) return 'The map is as deployed.';
   const estimates = changes.flatMap(({ rule, estimate }) => (estimate ? [[rule, estimate] as const] : []));
-  const rows = estimates.map(([rule, { scanned, writes, removals, dollars, seconds }]) => [
-    rule,
-    scanned,
-    writes,
-    removals,
-    costText(dollars),
-    duration(seconds),
-  ]);
   return paragraphs(
+    all.rollback && 'This is a rollback to the map that was deployed before.',
     changes.map(changeText).join('\n'),
     sentences(
       unchanged.length > 0 && `Unchanged: ${counted(unchanged.length, 'rule')}.`,
       sections.length > 0 && `Also changed: ${sections.join(' and ')}.`,
     ),
-    rows.length > 0 && table(['BACKFILL', 'SCANNED', 'WRITES', 'REMOVALS', 'COST', 'TIME'], rows),
-    rows.length > 0 &&
+    estimates.length > 0 && estimatesTable('BACKFILL', estimates, all.removals > 0 ? [['REMOVALS', 'removals']] : []),
+    estimates.length > 0 &&
       `Estimated from a sample: ${counted(all.writes, 'write')} and ${costText(all.dollars)} in all. Index writes, Lambda and SQS come on top.`,
+    remarksText(Object.fromEntries(estimates)),
     holdsText(Object.fromEntries(estimates)),
     atLeast && STALE_COUNT,
   );
@@ -65,5 +59,9 @@ const BACKFILLS = {
 function changeText({ rule, change, was, options = [], backfill, risks }: RuleChange): string {
   const details = [...(was === undefined ? [] : [`was ${was}`]), ...options].join(', ');
   const head = `${change.padEnd(8)} ${rule}${details && ` (${details})`}.`;
-  return [change === 'removed' ? head : `${head} ${BACKFILLS[backfill]}`, ...risks].join('\n  Risk: ');
+  const note =
+    change === 'removed'
+      ? risks.length === 0 && 'What it wrote stays. "fanout undo" brings back what it took.'
+      : BACKFILLS[backfill];
+  return [sentences(head, note), ...risks].join('\n  Risk: ');
 }

@@ -10,8 +10,9 @@ import {
   type RuleExplanation,
 } from '../ops/explain.js';
 import { parseKey } from '../ops/parse-key.js';
+import { isHeld } from '../ops/status.js';
 import { figure } from '../rules/wording.js';
-import { backfillText, differenceText, paragraphs, skippedText } from './operating/text.js';
+import { backfillText, differenceText, holdLines, paragraphs, skippedText } from './operating/text.js';
 import { deploymentCommand, hasDeployment, type TableFlags, withTables } from './operating/with-deployment.js';
 import { countUpTo, repeatable } from './subcommand.js';
 
@@ -43,8 +44,9 @@ async function run(key: string, flags: Flags): Promise<void> {
     const { map } = deployment.context;
     if (map.rules.size === 0) requireCurrentMap(deployment);
     const data = await explain(deployment, parseKey(map, key, chosen.at(-1)), flags);
-    const unchecked = data.skipped.length > 0 || Object.values(data.rules).some(({ checked }) => !checked);
-    return { data, text: explainText(data, flags), wrong: data.unfixed > 0 || unchecked };
+    const inDoubt = (rule: RuleExplanation): boolean => !rule.checked || rule.doubts.length > 0 || isHeld(rule);
+    const unsure = data.skipped.length > 0 || Object.values(data.rules).some(inDoubt);
+    return { data, text: explainText(data, flags), wrong: data.unfixed > 0 || unsure };
   });
 }
 
@@ -62,7 +64,9 @@ async function splitTables(flags: Flags): Promise<[named: string[], chosen: stri
 function explainText({ key, table, exists, entity, rules, dryRun, skipped }: Explanation, flags: Flags): string {
   const what = entity === null ? 'no entity of the map' : `entity ${entity}`;
   const sections = Object.entries(rules).map(([name, rule]) =>
-    [`${name} (${rule.kind}, ${rule.state})`, ...ruleLines(rule, flags, dryRun)].join('\n  '),
+    [`${name} (${rule.kind}, ${rule.state})`, ...holdLines({ [name]: rule }), ...ruleLines(rule, flags, dryRun)].join(
+      '\n  ',
+    ),
   );
   return paragraphs(
     `${JSON.stringify(key)} in ${table}: ${what}. ${exists ? '' : 'The item does not exist.'}`.trim(),
@@ -77,6 +81,7 @@ function ruleLines(rule: RuleExplanation, { fix }: Flags, dryRun = false): strin
   const notRight = copies.filter(({ status, unlinked }) => status !== 'right' || unlinked);
   const listed = (notRight.length > 0 ? notRight : copies).slice(0, MOST_LISTED);
   const lines = [
+    ...rule.doubts.map((doubt) => `It would be held. ${doubt}`),
     ...notes,
     ...own.map((difference) => `As a ${difference.role}: ${differenceText(difference)}`),
     frozen && "It is outside the rule's while, so it is never written.",

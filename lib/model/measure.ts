@@ -10,6 +10,8 @@ import { parsePath } from '../map/syntax.js';
 import { Memory, type RuleMeasurements, type Sample, Sampler, Spread, spreadOf, Verdicts } from '../rules/gauge.js';
 import { modelOf } from '../rules/kind.js';
 import { addOddities, type Oddity, oddityFinder } from '../rules/oddities.js';
+import { SampleKeeper } from '../rules/sample-keeper.js';
+import { doubtsInFile } from './file-doubts.js';
 import { sourcesOf, traitsOf, writersOf } from './layouts.js';
 
 /** What `fanout check --data` found in a file of items. It holds keys, and no other values. */
@@ -68,9 +70,11 @@ export async function measure(
     (modelOf(rule).expected?.(rule) ?? []).map((path) => ({ rule, path })),
   );
 
+  const sample = new SampleKeeper(map);
   let items = 0;
   for await (const { item, table } of read((problem) => problems.push(problem))) {
     items++;
+    sample.add(table, item);
     sizes.get(table)?.add(item);
     unseen = unseen.filter(
       ({ rule: { from }, path }) => !(from.table === table && readPath(item, path) && matchEntity(from, item)),
@@ -93,6 +97,12 @@ export async function measure(
     }
   }
 
+  const doubts = await doubtsInFile(
+    map,
+    rules.map(({ rule }) => rule),
+    sample,
+    () => read(() => {}),
+  );
   const tables = [...sizes.values()].map((gauge) => gauge.read());
   return {
     items,
@@ -101,7 +111,7 @@ export async function measure(
     oddities: tables.flatMap(({ oddities }) => oddities),
     entities: tables.flatMap(({ entities }) => entities),
     partitions: tables.flatMap(({ partitions }) => partitions),
-    rules: rules.map(({ verdicts, gauge }) => verdicts.read(gauge.finish())),
+    rules: rules.map(({ verdicts, gauge }, i) => verdicts.read(gauge.finish(), doubts[i] ?? [])),
     ...(unseen.length > 0 && {
       unseen: unseen.map(({ rule, path }) => ({ place: rule.place, entity: rule.from.name, path: formatPath(path) })),
     }),

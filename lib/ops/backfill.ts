@@ -23,6 +23,8 @@ export interface BackfillReport extends Progress {
   readonly started: readonly string[];
   /** Those that were under way already, and go on. */
   readonly joined: readonly string[];
+  /** Those that wait for `fanout approve`. */
+  readonly held: readonly string[];
   readonly newDeadLetters: number;
   /** No job is left to carry it on. */
   readonly stuck: boolean;
@@ -34,11 +36,20 @@ export async function backfill(deployment: Deployment, options: BackfillOptions 
   const rules = rulesToBackfill(context.map, options.rule);
   const before = await status(deployment);
   const joined = options.restart ? [] : await underWay(deployment, rules);
-  const started = rules.map(({ name }) => name).filter((name) => !joined.includes(name));
-  await requestBackfill(context, ...started);
+  const asked = rules.map(({ name }) => name).filter((name) => !joined.includes(name));
+  await requestBackfill(context, ...asked);
   const stuck = options.wait === true && !(await follow(deployment, rules, options));
   const after = await statusOf(deployment, rules);
-  return { started, joined, stuck, newDeadLetters: Math.max(0, after.deadLetters - before.deadLetters), ...after };
+  const held = Object.keys(after.rules).filter((name) => after.rules[name]?.trial?.status === 'held');
+  const started = asked.filter((name) => before.rules[name]?.trial?.status !== 'held');
+  return {
+    started,
+    joined,
+    held,
+    stuck,
+    newDeadLetters: Math.max(0, after.deadLetters - before.deadLetters),
+    ...after,
+  };
 }
 
 export async function cancelBackfills(

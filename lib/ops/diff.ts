@@ -1,11 +1,13 @@
 import { isEqual, sumBy, union } from 'es-toolkit';
 import { type Rollout, reaches } from '../engine/engine.js';
-import { type RuleState, readAllRuleStates } from '../engine/state/rule-state.js';
+import { permitsLosses } from '../engine/rollout/rollout-state.js';
+import { isCurrent, type RuleState, readAllRuleStates, readDeployedMap } from '../engine/state/rule-state.js';
 import { quote } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import { entitiesOf, isWriting, namesOf, type Rule, storeOf } from '../map/rule.js';
+import { EFFECTS, effectsText, LOSSES, lossesIn } from '../rules/effects.js';
 import type { Deployment } from './deployment/open-deployment.js';
-import { type BackfillEstimate, estimateBackfill } from './estimate-backfill.js';
+import { estimateRules, type RuleEstimate } from './estimate-backfill.js';
 
 export interface RuleChange {
   readonly rule: string;
@@ -16,12 +18,12 @@ export interface RuleChange {
   /** Those of a changed rule's own options that differ. */
   readonly options?: readonly string[] | undefined;
   readonly backfill: Rollout['backfill'] | 'none';
-  readonly estimate?: BackfillEstimate['rules'][string] | undefined;
+  readonly estimate?: RuleEstimate | undefined;
   /** What somebody should look at before the deployment. */
   readonly risks: readonly string[];
 }
 
-const TOTALS = ['writes', 'removals', 'unwritable', 'readUnits', 'writeUnits', 'dollars'] as const;
+const TOTALS = ['writes', 'removals', ...EFFECTS, 'unwritable', 'readUnits', 'writeUnits', 'dollars'] as const;
 
 export interface MapDiff extends Record<(typeof TOTALS)[number], number> {
   readonly changes: readonly RuleChange[];
@@ -30,6 +32,8 @@ export interface MapDiff extends Record<(typeof TOTALS)[number], number> {
   readonly sections: readonly string[];
   readonly differs: boolean;
   readonly risky: boolean;
+  /** The local map is the one that was deployed before the present one. */
+  readonly rollback: boolean;
   /** DynamoDB's count of a table's items is out of date, so the figures are too low. */
   readonly atLeast: boolean;
 }
@@ -44,7 +48,14 @@ export async function diffMaps(deployed: FanoutMap, next: Deployment): Promise<M
   const leaving = [...absent].flatMap(([name, state]) => (state.removed ? [] : { name, ...state }));
   const changes: RuleChange[] = [];
   const unchanged: string[] = [];
-  let atLeast = false;
+  const rollback = (await readDeployedMap(next.context))?.previous === map.fingerprint;
+  const backfilled = [...map.rules.values()].filter(
+    (rule) => !isCurrent(current.get(rule.name), rule) && !rule.transient,
+  );
+  const { rules: estimates, atLeast } = await estimateRules(
+    next,
+    backfilled.filter((rule) => !obstacleToEstimate(next, rule)),
+  );
 
   for (const rule of map.rules.values()) {
     const stored = current.get(rule.name);
@@ -57,11 +68,9 @@ export async function diffMaps(deployed: FanoutMap, next: Deployment): Promise<M
       unchanged.push(rule.name);
       continue;
     }
-    const backfill = anew && !rule.transient ? rollout.backfill : 'none';
+    const backfill = backfilled.includes(rule) ? rollout.backfill : 'none';
     const obstacle = backfill === 'none' ? undefined : obstacleToEstimate(next, rule);
-    const sampled = backfill === 'none' || obstacle ? undefined : await estimateBackfill(next, rule.name);
-    const estimate = sampled?.rules[rule.name];
-    atLeast ||= sampled?.atLeast === true;
+    const estimate = Object.hasOwn(estimates, rule.name) ? estimates[rule.name] : undefined;
     changes.push({
       rule: rule.name,
       change: !state ? 'new' : changed ? 'changed' : 'renamed',
@@ -69,10 +78,18 @@ export async function diffMaps(deployed: FanoutMap, next: Deployment): Promise<M
       options: before && changed ? differingOptions(optionsOf(deployed, before), optionsOf(map, rule)) : undefined,
       backfill,
       estimate,
-      risks: [...(state ? [] : lostRenames(rule, leaving)), ...(obstacle ? [obstacle] : risksOf(estimate))],
+      risks: [
+        ...(state ? [] : lostRenames(rule, leaving)),
+        ...(obstacle ? [obstacle] : []),
+        ...(estimate && rule.mode === 'write' ? risksOf(estimate, !state, rollback) : []),
+      ],
     });
   }
-  for (const { name } of leaving) changes.push({ rule: name, change: 'removed', backfill: 'none', risks: [REMOVED] });
+  for (const { name, rollout: tried } of leaving) {
+    // Nobody can have come to rely on a new rule that was never let through.
+    const harmless = rollback || (!permitsLosses(tried) && tried?.earlier.length === 0);
+    changes.push({ rule: name, change: 'removed', backfill: 'none', risks: harmless ? [] : [REMOVED] });
+  }
 
   const sections = [
     ...(isEqual(deployed.config.tables, map.config.tables) ? [] : ['tables']),
@@ -82,6 +99,7 @@ export async function diffMaps(deployed: FanoutMap, next: Deployment): Promise<M
   return {
     differs: changes.length + sections.length > 0,
     risky: changes.some(({ risks }) => risks.length > 0),
+    rollback,
     changes,
     unchanged,
     sections,
@@ -121,11 +139,17 @@ function obstacleToEstimate({ context, resources }: Deployment, rule: Rule): str
   return reaches(context, rule) ? undefined : `It has no estimate without --store ${storeOf(rule)}=URL.`;
 }
 
-function risksOf(estimate: RuleChange['estimate']): string[] {
-  const { removals = 0, unwritable = 0, held = [] } = estimate ?? {};
+function risksOf(estimate: RuleEstimate, isNew: boolean, rollback: boolean): string[] {
+  const { removals, unwritable, uncompared, held, wouldBeHeld } = estimate;
+  const losses = lossesIn(estimate);
   return [
-    removals > 0 && 'Its backfill would remove values or items.',
+    losses > 0 &&
+      `Its backfill would ${effectsText(estimate, LOSSES)} of its items. Only "fanout undo" could bring that back.`,
+    // What a rollback removes without a loss is what the rule being rolled back added.
+    removals > 0 && losses === 0 && !rollback && 'Its backfill would remove values or items.',
+    uncompared > 0 && isNew && 'Parents have a value there already, which it may replace.',
     unwritable > 0 && 'Some items cannot be written, and would go to the DLQ. "fanout audit --table" says why.',
     held.length > 0 && 'It would be held, for a path that no sampled item has.',
+    wouldBeHeld !== undefined && 'It would be held by its trial.',
   ].filter((risk) => risk !== false);
 }

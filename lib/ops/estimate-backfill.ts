@@ -1,179 +1,173 @@
-import { sum, sumBy } from 'es-toolkit';
-import { type Context, reaches } from '../engine/engine.js';
+import { sumBy, uniq, uniqBy } from 'es-toolkit';
+import { reaches } from '../engine/engine.js';
 import { notice, sightingsOf } from '../engine/hold.js';
-import { type Pass, passesOf, relationsOf, scannedBy } from '../engine/kind.js';
-import { shouldGo, withDependents } from '../engine/plan.js';
-import { sideBySide } from '../engine/retry.js';
+import { passesOf } from '../engine/kind.js';
 import { segmentsFor } from '../engine/rollout/backfill.js';
+import type { Findings } from '../engine/state/rule-state.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
-import { type Item, itemSize, readUnits, writeUnits } from '../map/attribute-value.js';
 import type { Prices, Table } from '../map/fanout-map.js';
-import { type HeldPath, heldPaths } from '../map/guard.js';
-import { distinctKeys } from '../map/key.js';
+import { heldPaths } from '../map/guard.js';
+import { keyId } from '../map/key.js';
 import { type Rule, storeOf } from '../map/rule.js';
-import type { Scope } from '../rules/audit.js';
+import { ifHolding, lossText, withEffects } from '../rules/effects.js';
+import type { ReportScope } from './audit/examine.js';
 import { scopeOf } from './audit/examine.js';
 import { rulesToBackfill } from './command.js';
 import { describeTable } from './deployment/describe.js';
 import type { Deployment } from './deployment/open-deployment.js';
+import {
+  added,
+  estimatePass,
+  type Figures,
+  type PassEstimate,
+  type Sample,
+  type Sampler,
+  scanUnits,
+} from './estimate-pass.js';
+import { type Holds, isUndecided, trialOf } from './status.js';
+import { TableSamples } from './table-samples.js';
 
-const FIGURES = ['scanned', 'writes', 'removals', 'unwritable', 'readUnits', 'writeUnits', 'seconds'] as const;
+export interface Estimate extends Figures {
+  /** The application's items that are scanned, each counted once. */
+  readonly items: number;
+  readonly dollars: number;
+}
 
-/** `writes` are to the application's tables and stores, and `unwritable` items would be dead letters. The units are those of the state table too. */
-type Figures = Record<(typeof FIGURES)[number], number>;
-
-export type Estimate = Figures & { readonly dollars: number };
+export interface RuleEstimate extends Estimate, Holds {
+  /** For a rule in observe mode: the same backfill with `mode: 'write'`. */
+  readonly inWriteMode?: Estimate | undefined;
+}
 
 export interface BackfillEstimate extends Estimate {
-  readonly rules: Readonly<Record<string, Estimate & { readonly held: readonly HeldPath[] }>>;
+  readonly rules: Readonly<Record<string, RuleEstimate>>;
   /** DynamoDB's count of a table's items is out of date, so the figures are too low. */
   readonly atLeast: boolean;
   readonly prices: Prices;
 }
 
-interface Sample {
-  readonly items: readonly Item[];
-  /** How many items of the table each stands for. */
-  readonly weight: number;
-  readonly atLeast: boolean;
-}
-
-const SAMPLE = { segments: 20, itemsEach: 100 };
-/** Assumed of one segment on DynamoDB, where a page is a scan and a few rounds of batch requests. */
-const ITEMS_PER_SECOND = 1000;
-
 /** Plans a sample of each table as the backfill would, and scales that up. Writes nothing. */
-export async function estimateBackfill(deployment: Deployment, rule?: string): Promise<BackfillEstimate> {
-  const { prices } = deployment.context.map;
-  const scope = await scopeOf(deployment, rulesToBackfill(deployment.context.map, rule));
-  const samples = new Map<Table, Sample>();
-  const rules: [string, Figures, HeldPath[]][] = [];
+export const estimateBackfill = (deployment: Deployment, rule?: string): Promise<BackfillEstimate> =>
+  estimateRules(deployment, rulesToBackfill(deployment.context.map, rule));
+
+export async function estimateRules(deployment: Deployment, chosen: readonly Rule[]): Promise<BackfillEstimate> {
+  const { map, workers } = deployment.context;
+  const { prices } = map;
+  const scope = await scopeOf(deployment, chosen);
+  const sampler = new WeightedSamples(deployment);
+  const priced = async (figures: Figures, rules: readonly Rule[]): Promise<Estimate> => ({
+    ...figures,
+    items: await sampler.itemsIn(rules.flatMap(passesOf).map(({ table }) => table)),
+    dollars: (figures.readUnits * prices.readUnits + figures.writeUnits * prices.writeUnits) / 1e6,
+  });
+  const rules: [string, RuleEstimate][] = [];
   // Rules that start together share the scan of each pass. A rule's own figures are for a backfill of it alone.
   const scans = new Set<string>();
   const saved = { scanned: 0, readUnits: 0 };
-  for (const one of scope.rules) {
-    if (!reaches(scope.context, one)) {
-      const advice = `To see what it would remove, pass --store ${storeOf(one)}=URL.`;
-      scope.context.telemetry.log('warn', `${one.name} is estimated as if its store were empty. ${advice}`);
+  for (const rule of scope.rules) {
+    if (!reaches(scope.context, rule)) {
+      const advice = `To see what it would remove, pass --store ${storeOf(rule)}=URL.`;
+      scope.context.telemetry.log('warn', `${rule.name} is estimated as if its store were empty. ${advice}`);
     }
-    const parts: Figures[] = [];
-    const held = new Set<string>();
-    for (const [i, pass] of passesOf(one).entries()) {
-      const sample = samples.get(pass.table) ?? (await sampleOf(deployment, pass.table));
-      samples.set(pass.table, sample);
-      notice(scope.context, one, pass.table, sample.items);
-      parts.push(await estimatePass(scope, one, pass, sample, held));
+    const parts: PassEstimate[] = [];
+    for (const [i, pass] of passesOf(rule).entries()) {
+      const { items, weight } = await sampler.sampleOf(pass.table);
+      notice(scope.context, rule, pass.table, items);
+      parts.push(await estimatePass(scope, rule, pass, sampler));
       const scan = `${i} ${pass.table.name}`;
       if (scans.has(scan)) {
-        saved.scanned += Math.ceil(sample.items.length * sample.weight);
-        saved.readUnits += scanUnits(sample.items) * sample.weight;
+        saved.scanned += Math.ceil(items.length * weight);
+        saved.readUnits += scanUnits(items) * weight;
       }
       scans.add(scan);
     }
-    rules.push([one.name, added(parts), heldPaths(one.guarded, held, sightingsOf(scope.context, one))]);
+    const writing = await priced(added(parts.map((part) => part.writing)), [rule]);
+    const observing = rule.mode === 'observe' && (await priced(added(parts.map((part) => part.observing)), [rule]));
+    const estimate = observing ? { ...observing, inWriteMode: writing } : writing;
+    rules.push([rule.name, { ...estimate, ...(await holdsOf(scope, rule, parts, sampler)) }]);
   }
-  const priced = (figures: Figures): Estimate => ({
-    ...figures,
-    dollars: (figures.readUnits * prices.readUnits + figures.writeUnits * prices.writeUnits) / 1e6,
-  });
   const all = added(rules.map(([, figures]) => figures));
   // Rules run side by side for as long as there are workers.
-  const { workers } = deployment.context;
   const seconds = Math.max(
     Math.ceil((all.seconds * segmentsFor(workers)) / workers),
     ...rules.map(([, one]) => one.seconds),
   );
+  const shared = { scanned: all.scanned - saved.scanned, readUnits: Math.ceil(all.readUnits - saved.readUnits) };
   return {
-    ...priced({
-      ...all,
-      scanned: all.scanned - saved.scanned,
-      readUnits: Math.ceil(all.readUnits - saved.readUnits),
-      seconds,
-    }),
-    rules: Object.fromEntries(rules.map(([name, figures, held]) => [name, { ...priced(figures), held }])),
-    atLeast: [...samples.values()].some(({ atLeast }) => atLeast),
+    ...(await priced({ ...all, ...shared, seconds }, scope.rules)),
+    rules: Object.fromEntries(rules),
+    atLeast: sampler.atLeast,
     prices,
   };
 }
 
-const scanUnits = (items: readonly Item[]): number => sumBy(items, itemSize) / 4096;
-
-async function sampleOf(deployment: Deployment, table: Table): Promise<Sample> {
-  if (table === STATE_TABLE && deployment.dryRun) return { items: [], weight: 1, atLeast: false };
-  const { items: count } = await describeTable(deployment, table);
-  const { segments, itemsEach: limit } = SAMPLE;
-  const pages = await sideBySide([...Array(segments).keys()], 4, (segment) =>
-    deployment.context.store.scan({ table, segment, segments, limit }),
+async function holdsOf(
+  scope: ReportScope,
+  rule: Rule,
+  parts: readonly PassEstimate[],
+  samples: TableSamples,
+): Promise<Holds> {
+  const rollout = scope.rollouts.get(rule);
+  const weighted = parts.flatMap(({ planned }) =>
+    planned.flatMap(({ plans, weight }) => plans.map((plan) => ({ plan, weight }))),
   );
-  const items = pages.flatMap((page) => page.items);
-  const whole = pages.every(({ cursor }) => !cursor);
+  const distinct = (some: typeof weighted): typeof weighted =>
+    uniqBy(some, ({ plan }) => keyId(plan.observation.target.key));
+  const [matched, lost] = [distinct(weighted), distinct(weighted.filter(({ plan }) => plan.loss?.counts))];
+  const total = Math.round(sumBy(matched, ({ weight }) => weight));
+  const findings = async (): Promise<Findings> => ({
+    matched: matched.length,
+    losses: lost.length,
+    effects: withEffects(
+      [],
+      lost.map(({ plan }) => lossText(rule, plan)),
+    ),
+    doubts: await samples.doubtsAbout(rule),
+    total,
+    sampled: total > matched.length,
+  });
+  const paths = weighted.flatMap(({ plan }) => plan.held ?? []).map(({ id }) => id);
   return {
-    items,
-    weight: whole ? 1 : Math.max(1, count / (items.length || 1)),
-    atLeast: !whole && count <= items.length,
+    held: heldPaths(rule.guarded, paths, sightingsOf(scope.context, rule)),
+    trial: scope.adopted.has(rule) ? trialOf(rollout) : undefined,
+    wouldBeHeld: isUndecided(rollout) ? ifHolding(await findings()) : undefined,
   };
 }
 
-async function estimatePass(scope: Scope, rule: Rule, pass: Pass, sample: Sample, held: Set<string>): Promise<Figures> {
-  const { context } = scope;
-  const { items } = sample;
-  const scanned = scannedBy(pass, items);
-  const concerned = scanned.map(({ item }) => item);
-  const sizes = concerned.map(itemSize);
-  const own = { scanned: items.length, readUnits: scanUnits(items) + sum(sizes.map(readUnits)) };
-  const isNew = scope.uncounted.has(rule);
+/** Scales each sample by DynamoDB's count of its table's items. */
+class WeightedSamples extends TableSamples implements Sampler {
+  /** A count was lower than what was read. */
+  atLeast = false;
+  private readonly counts = new Map<Table, number>();
 
-  if (pass.ledger === 'counts') {
-    // A new rule's contributions are not there to be sampled, but its second pass visits each of them.
-    const visits = concerned.length * (isNew && !pass.revisits ? 2 : 1);
-    // A transaction costs two units for a contribution, and at most two more for its tally, if that changes.
-    const units = { readUnits: own.readUnits + 2 * visits - concerned.length, writeUnits: 2 * visits };
-    if (isNew) units.writeUnits += 2 * concerned.length;
-    return scaled(context, { ...own, ...units, writes: 0, removals: 0, unwritable: 0 }, 0, sample);
+  constructor(private readonly deployment: Deployment) {
+    super(deployment.context);
   }
-  const plans = (await pass.inspect(context, scanned)).flatMap(withDependents);
-  for (const { id } of plans.flatMap((plan) => plan.held ?? [])) held.add(id);
-  const applied = rule.mode === 'write' ? plans : [];
-  const written =
-    isNew && rule.mode === 'write'
-      ? sizes.filter((_, i) => !plans[i]?.held?.length)
-      : applied.flatMap(({ write, bytes = 0 }) => (write ? bytes : []));
-  // What goes to another store is no DynamoDB write, and costs no units.
-  const sent = storeOf(rule)
-    ? applied.filter(({ stale, problem, held }) => stale.length > 0 && !problem && !held?.length)
-    : [];
-  const applicationUnits = sum(written.map(writeUnits));
-  const links = sumBy(relationsOf(rule), ({ find, to, sourcesOf }) =>
-    find.by === 'links' && to.table === pass.table ? concerned.flatMap(sourcesOf).length : 0,
-  );
-  const sources = distinctKeys(plans.flatMap((plan) => plan.sources.flatMap(({ key }) => (key ? [key] : [])))).length;
-  // Each write comes back as a record, and its check reads the source again.
-  const reads = own.readUnits + (pass.ledger ? plans.length : sources) * (1 + written.length / (plans.length || 1));
-  // An earlier pass has counted the problems of its items.
-  const unwritable = pass.revisits ? 0 : applied.filter(({ problem }) => problem).length;
-  const changing = [...applied.filter(({ write }) => write), ...sent];
-  const figures = {
-    ...own,
-    writes: written.length + sent.length,
-    removals: changing.filter((plan) => (pass.revisits ? shouldGo(plan) : plan.removes)).length,
-    unwritable,
-    readUnits: reads,
-    writeUnits: applicationUnits + links,
-  };
-  return scaled(context, figures, applicationUnits, sample);
-}
 
-function scaled(
-  { workers, map }: Context,
-  figures: Omit<Figures, 'seconds'>,
-  paced: number,
-  { items, weight }: Sample,
-): Figures {
-  const rate = map.settings.maxWriteUnitsPerSecond / workers;
-  const perSegment = Math.max(figures.scanned / ITEMS_PER_SECOND, scanUnits(items) / rate) + paced / rate;
-  const timed = { ...figures, seconds: perSegment / segmentsFor(workers) };
-  return Object.fromEntries(FIGURES.map((name) => [name, Math.ceil(timed[name] * weight)])) as Figures;
-}
+  override async sampleOf(table: Table): Promise<Sample & { whole: boolean }> {
+    const count = await this.countOf(table);
+    const { items, whole } = await super.sampleOf(table);
+    this.atLeast ||= !whole && count <= items.length;
+    return { items, whole, weight: whole ? 1 : Math.max(1, count / (items.length || 1)) };
+  }
 
-const added = (parts: readonly Figures[]): Figures =>
-  Object.fromEntries(FIGURES.map((name) => [name, sum(parts.map((part) => part[name]))])) as Figures;
+  async mostOf(table: Table): Promise<Sample & { whole: boolean }> {
+    const sample = await this.sampleOf(table);
+    const items = await this.allOf(table, await this.countOf(table));
+    return items ? { items, weight: 1, whole: true } : sample;
+  }
+
+  async itemsIn(tables: readonly Table[]): Promise<number> {
+    const samples = await Promise.all(
+      uniq(tables).flatMap((table) => (table === STATE_TABLE ? [] : this.sampleOf(table))),
+    );
+    return sumBy(samples, ({ items, weight }) => Math.round(items.length * weight));
+  }
+
+  private async countOf(table: Table): Promise<number> {
+    // A dry run has no state table to describe.
+    if (table === STATE_TABLE && this.deployment.dryRun) return 0;
+    const count = this.counts.get(table) ?? (await describeTable(this.deployment, table)).items;
+    this.counts.set(table, count);
+    return count;
+  }
+}

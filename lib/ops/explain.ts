@@ -12,15 +12,17 @@ import type { Table } from '../map/fanout-map.js';
 import { keyId, keyOf, type ShownKey, showKey } from '../map/key.js';
 import { matchEntity, matchKey } from '../map/match-key.js';
 import { entitiesOf, type Rule } from '../map/rule.js';
-import { isWrong, type Question, type Scope, type Standing } from '../rules/audit.js';
+import { isWrong, type Question, type Standing } from '../rules/audit.js';
 import { auditOf } from '../rules/kind.js';
-import { examine, parentsOf, scopeOf, standingOf } from './audit/examine.js';
+import type { ReportScope } from './audit/examine.js';
+import { examine, judged, parentsOf, scopeOf, standingOf } from './audit/examine.js';
 import { fix } from './audit/fix.js';
 import { type Difference, toDifference } from './audit/totals.js';
 import { type Skipped, withinReach } from './audit/unscanned.js';
 import { type Deployment, requireCurrentMap } from './deployment/open-deployment.js';
-import { Families, SmallTables } from './small-tables.js';
+import { Families } from './families.js';
 import { type RuleStatus, ruleStatus } from './status.js';
+import { TableSamples } from './table-samples.js';
 
 export const COPIES_EXPLAINED = 1000;
 
@@ -46,6 +48,8 @@ export interface RuleExplanation extends RuleStatus {
   readonly frozen: boolean;
   /** False where the item, or what depends on it, could not be compared. `notes` says why. */
   readonly checked: boolean;
+  /** For a rule that no trial has judged: signs that it does not say what its author meant. */
+  readonly doubts: readonly string[];
   readonly notes?: readonly string[] | undefined;
 }
 
@@ -84,7 +88,7 @@ export async function explain(
   const [states, pause] = [await readRuleStates(context), await readPause(context)];
   const question = { table, key, item, entities, limit: options.limit ?? COPIES_EXPLAINED };
   const isOwn = (standing: Standing): boolean => isAbout(question, standing);
-  const tables = new SmallTables(context);
+  const tables = new TableSamples(context);
 
   const all: Standing[] = [];
   const explained: [string, RuleExplanation][] = [];
@@ -100,6 +104,7 @@ export async function explain(
         rest.map((task) => ({ task })),
       );
     all.push(...standings);
+    const isUntried = scope.rollouts.get(rule)?.trial === 'pending' || rule.mode === 'observe';
     explained.push([
       rule.name,
       {
@@ -108,6 +113,7 @@ export async function explain(
         copies: standings.filter((standing) => !isOwn(standing)).map(toDifference),
         more,
         frozen: item !== undefined && auditOf(rule).isFrozen?.(rule, item) === true,
+        doubts: isUntried && !rule.transient ? await tables.doubtsAbout(rule) : [],
         checked: unchecked.length === 0,
         notes: dryRun || unchecked.length > 0 ? [...(notes ?? []), ...unchecked] : notes,
       },
@@ -147,11 +153,11 @@ interface Seen {
 const isAbout = ({ table, key }: Asked, standing: Standing): boolean =>
   standing.table === table && keyId(standing.target.key) === keyId(key);
 
-async function lookAt(scope: Scope, rule: Rule, asked: Asked, tables: SmallTables): Promise<Seen> {
+async function lookAt(scope: ReportScope, rule: Rule, asked: Asked, tables: TableSamples): Promise<Seen> {
   const { key, item, entities, limit } = asked;
   const account = await auditOf(rule).accountFor?.(scope, rule, asked);
   if (account) {
-    const standings = account.plans.map((plan) => standingOf(rule, account.pass, plan));
+    const standings = (await judged(scope, rule, account.plans)).map((plan) => standingOf(rule, account.pass, plan));
     return { ...account, standings, rest: compact([account.rest]), unchecked: [] };
   }
   const relations = relationsOf(rule).filter(({ from }) => entities.includes(from));
@@ -168,7 +174,7 @@ async function lookAt(scope: Scope, rule: Rule, asked: Asked, tables: SmallTable
   };
 }
 
-async function ownStandings(scope: Scope, rule: Rule, { table, key, item }: Asked): Promise<Standing[]> {
+async function ownStandings(scope: ReportScope, rule: Rule, { table, key, item }: Asked): Promise<Standing[]> {
   if (rule.transient) return [];
   if (item) return (await examine(scope, table, [item])).flat();
   const { unscanned } = auditOf(rule);
@@ -179,8 +185,13 @@ async function ownStandings(scope: Scope, rule: Rule, { table, key, item }: Aske
 }
 
 /** Without tallies, the item or its parent is compared with a count of the children, if their table is small. */
-async function recounted(scope: Scope, rule: Rule, asked: Asked, tables: SmallTables): Promise<Standing[] | undefined> {
-  const [pass, items] = [parentsOf(rule), await tables.itemsOf(rule.from.table)];
+async function recounted(
+  scope: ReportScope,
+  rule: Rule,
+  asked: Asked,
+  tables: TableSamples,
+): Promise<Standing[] | undefined> {
+  const [pass, items] = [parentsOf(rule), await tables.allOf(rule.from.table)];
   if (!pass || !items) return undefined;
   const asChild = (await ownStandings(scope, rule, asked)).filter((standing) => standing.pass.ledger === 'counts');
   const parents = compact([
@@ -189,23 +200,23 @@ async function recounted(scope: Scope, rule: Rule, asked: Asked, tables: SmallTa
   ]);
   const plans = await (await Families.among(scope, rule, items)).plan(parents);
   const existing = plans.filter(({ observation, stale }) => observation.item || stale.length > 0);
-  return [...asChild, ...existing.map((plan) => standingOf(rule, pass, plan))];
+  return [...asChild, ...(await judged(scope, rule, existing)).map((plan) => standingOf(rule, pass, plan))];
 }
 
 /** How the first dependents of a source stand. Gives nothing where they cannot be found. */
 async function dependentsOf(
-  scope: Scope,
+  scope: ReportScope,
   relation: Relation,
   source: Key,
   limit: number,
-  tables: SmallTables,
+  tables: TableSamples,
 ): Promise<{ standings: Standing[]; more: boolean } | undefined> {
   const { context, dryRun } = scope;
   const { table } = relation.to;
   const isSource = (key: Key | undefined): boolean => key !== undefined && keyId(key) === keyId(source);
   const found: Key[] = [];
   if (dryRun && relation.find.by === 'links') {
-    const items = await tables.itemsOf(table);
+    const items = await tables.allOf(table);
     if (!items) return undefined;
     for (const item of items) if (relation.sourcesOf(item).some(isSource)) found.push(keyOf(table, item));
   } else {

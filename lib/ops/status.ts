@@ -5,7 +5,14 @@ import { type Pass, passesOf } from '../engine/kind.js';
 import { readProgress } from '../engine/rollout/backfill-step.js';
 import { WEEK } from '../engine/rollout/sweep.js';
 import { type Pause, pauses, readPause, setPaused } from '../engine/state/pause.js';
-import { type Backfill, type RuleState, readAllRuleStates } from '../engine/state/rule-state.js';
+import {
+  type Backfill,
+  type Findings,
+  isCurrent,
+  type RolloutState,
+  type RuleState,
+  readAllRuleStates,
+} from '../engine/state/rule-state.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
 import type { Mode } from '../map/config.js';
 import type { HeldPath } from '../map/guard.js';
@@ -14,13 +21,37 @@ import { rulesNamed } from './command.js';
 import { type QueueDepth, queueDepth } from './deployment/describe.js';
 import type { Deployment } from './deployment/open-deployment.js';
 
-export interface RuleStatus {
-  readonly kind: Rule['kind'];
-  readonly state: 'writing' | 'observing' | 'paused' | 'held';
-  readonly mode: Mode;
-  readonly paused: boolean;
+/** The trial of a new or changed rule, with what it found once it has been judged. */
+export interface Trial {
+  readonly status: RolloutState['trial'];
+  readonly findings?: Findings | undefined;
+}
+
+export const trialOf = (rollout: Pick<RolloutState, 'trial' | 'findings'> | undefined): Trial | undefined =>
+  rollout && { status: rollout.trial, findings: rollout.findings };
+
+/** Whether the rule may yet be held. One that has passed its trial still can be, by its backfill. */
+export const isUndecided = (rollout: Pick<RolloutState, 'trial'> | undefined): boolean =>
+  rollout?.trial === 'pending' || rollout?.trial === 'passed';
+
+/** What keeps a rule from taking values away, or would. */
+export interface Holds {
   /** The paths that no item has been seen to hold, where that has kept the rule from taking a value away. */
   readonly held: readonly HeldPath[];
+  /** Until the backfill of a new or changed rule ends. */
+  readonly trial?: Trial | undefined;
+  /** What the command itself found, where a trial would hold the rule for that. */
+  readonly wouldBeHeld?: Findings | undefined;
+}
+
+export const isHeld = ({ held, trial, wouldBeHeld }: Holds): boolean =>
+  held.length > 0 || trial?.status === 'held' || wouldBeHeld !== undefined;
+
+export interface RuleStatus extends Holds {
+  readonly kind: Rule['kind'];
+  readonly state: 'writing' | 'observing' | 'paused' | 'held' | 'on-trial';
+  readonly mode: Mode;
+  readonly paused: boolean;
   /** For a week: removed rules that this one seems to be a renaming of, and whose state and queued work it did not keep. */
   readonly replaces?: readonly string[] | undefined;
   /** Missing until the worker has adopted the rule. */
@@ -77,9 +108,11 @@ export async function ruleStatus(
   const paused = pauses(pause, name);
   const replaces = stored && context.clock.now() < stored.since + WEEK ? stored.replaces : undefined;
   const held = await readHeld(context, rule);
-  const state = paused ? 'paused' : mode === 'observe' ? 'observing' : held.length > 0 ? 'held' : 'writing';
+  const trial = isCurrent(stored, rule) ? trialOf(stored?.rollout) : undefined;
+  const writing = isHeld({ held, trial }) ? 'held' : trial?.status === 'pending' ? 'on-trial' : 'writing';
+  const state = paused ? 'paused' : mode === 'observe' ? 'observing' : writing;
   const backfill = stored && (await backfillStatus(context, rule, stored.backfill));
-  return { kind, state, mode, paused, held, replaces, backfill };
+  return { kind, state, mode, paused, held, trial, replaces, backfill };
 }
 
 /** Times are ISO 8601. */

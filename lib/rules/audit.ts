@@ -15,6 +15,7 @@ import type { Path } from '../map/path.js';
 import { holds } from '../map/predicate.js';
 import { followRef } from '../map/render-key.js';
 import type { Rule } from '../map/rule.js';
+import type { Effect } from './effects.js';
 import type { Remark } from './oddities.js';
 
 export interface RuleAudit<R extends Rule = Rule> {
@@ -94,7 +95,7 @@ export interface Recounting {
 }
 
 /** Beside the engine's causes, why a command leaves an item as it is. */
-export type Reason = Cause | 'observe-mode' | 'held' | 'not-counted' | 'still-wrong';
+export type Reason = Cause | 'observe-mode' | 'held' | 'not-counted' | 'still-wrong' | 'rolling-out';
 
 /** How one item stands under one rule. It holds keys and paths, and none of the item's values. */
 export interface Standing {
@@ -127,6 +128,9 @@ export interface Standing {
   readonly held?: readonly GuardedPath[] | undefined;
   /** Being right takes away the item, or a value that it has. */
   readonly removes?: boolean | undefined;
+  /** What making it right does to it and, where that is a loss, what the loss takes. */
+  readonly effect?: Effect | undefined;
+  readonly loss?: string | undefined;
   readonly fixed?: boolean;
 }
 

@@ -1,6 +1,8 @@
 /** How a kind judges a file of items, by the planners that it runs on. */
 
 import { type Plan, planOf, type Wanted } from '../engine/plan.js';
+import type { Findings } from '../engine/state/rule-state.js';
+import { lossOf } from '../engine/undo/loss.js';
 import type { FanOut } from '../map/access-pattern.js';
 import { type Item, type Key, MAX_ITEM_BYTES } from '../map/attribute-value.js';
 import { FanoutError } from '../map/fanout-error.js';
@@ -8,6 +10,7 @@ import type { Entity, FanoutMap, Table } from '../map/fanout-map.js';
 import { type HeldPath, heldPaths, inDoubt, NO_SIGHTINGS, sight } from '../map/guard.js';
 import { keyOf } from '../map/key.js';
 import type { Rule, WritingRule } from '../map/rule.js';
+import { byEffect, type EffectCounts, effectOfPlan, ifHolding, lossesIn, lossText, withEffects } from './effects.js';
 
 /** It takes two passes, since a copy may come before its source. */
 export interface Gauge {
@@ -26,7 +29,8 @@ export interface GaugeContext {
   readonly now: number;
 }
 
-type Verdict = Pick<Plan, 'stale' | 'problem' | 'bytes' | 'held' | 'removes'>;
+/** A plan or, for an item that cannot be written, only why. */
+type Verdict = Plan | Pick<Plan, 'stale' | 'problem'>;
 
 /** How many items, and the keys of the first few. */
 export interface Sample {
@@ -34,7 +38,8 @@ export interface Sample {
   readonly keys: readonly Key[];
 }
 
-export interface RuleMeasurements {
+/** What it would do to the stale items is judged as for a new rule. */
+export interface RuleMeasurements extends EffectCounts {
   readonly name: string;
   readonly checked: number;
   readonly stale: Sample;
@@ -42,6 +47,8 @@ export interface RuleMeasurements {
   readonly removals: Sample;
   /** The paths that no item holds, and on whose account values would be taken away. */
   readonly held: readonly HeldPath[];
+  /** What a trial would hold the rule for. */
+  readonly wouldBeHeld?: Findings | undefined;
   /** Wrong in a way that a deployment would not mend. */
   readonly unwritable: Sample;
   readonly orphans: Sample;
@@ -59,6 +66,8 @@ export class Verdicts {
   private readonly tooLarge = new Sampler();
   private readonly removals = new Sampler();
   private readonly held = new Set<string>();
+  private readonly counts = byEffect(() => 0);
+  private effects: string[] = [];
   private sightings = NO_SIGHTINGS;
 
   constructor(private readonly rule: WritingRule) {}
@@ -74,7 +83,9 @@ export class Verdicts {
     return planOf(this.rule, { target: { key }, item, basis: 'read' }, wanted, doubts);
   }
 
-  add(key: Key, { stale, problem, bytes = 0, held = [], removes }: Verdict): void {
+  add(key: Key, verdict: Verdict): void {
+    const { stale, problem, bytes = 0, held = [], removes }: Partial<Plan> & Verdict = verdict;
+    if ('observation' in verdict) this.countEffect({ ...verdict, loss: lossOf(verdict, true) });
     this.checked++;
     if (problem) this.unwritable.add(key);
     else if (stale.length > 0) this.stale.add(key);
@@ -83,14 +94,23 @@ export class Verdicts {
     if (bytes > MAX_ITEM_BYTES) this.tooLarge.add(key);
   }
 
-  read(fanOut?: FanOut): RuleMeasurements {
-    const { rule, checked, stale, unwritable, orphans, tooLarge } = this;
+  private countEffect(plan: Plan): void {
+    const effect = effectOfPlan(this.rule, plan);
+    if (effect) this.counts[effect]++;
+    if (plan.loss) this.effects = withEffects(this.effects, [lossText(this.rule, plan)]);
+  }
+
+  read(fanOut: FanOut | undefined, doubts: readonly string[]): RuleMeasurements {
+    const { rule, checked, stale, unwritable, orphans, tooLarge, counts, effects } = this;
+    const findings = { matched: checked, losses: lossesIn(counts), effects, doubts, total: checked, sampled: false };
     return {
       name: rule.name,
       checked,
       stale: { ...stale },
       removals: { ...this.removals },
       held: heldPaths(rule.guarded, this.held, this.sightings),
+      ...counts,
+      wouldBeHeld: ifHolding(findings),
       unwritable: { ...unwritable },
       orphans: { ...orphans },
       tooLarge: { ...tooLarge },

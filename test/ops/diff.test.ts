@@ -58,7 +58,7 @@ test('diff says what each backfill would write and remove, and writes nothing it
   expect(nick.stdout).toContain(
     'changed  commentAuthor (fields). It is backfilled.\n  Risk: Its backfill would remove',
   );
-  expect(nick.stdout).toMatch(/commentAuthor +6 +4 +1 /);
+  expect(nick.stdout).toMatch(/ITEMS +WRITES +UPDATED +REMOVALS.*\ncommentAuthor +6 +4 +4 +1 /);
   expect([...operations].filter((name) => !/Get|Query|Scan|Describe/.test(name))).toEqual([]);
 });
 

@@ -4,9 +4,21 @@ import { groupBy, sortBy, sumBy, uniq } from 'es-toolkit';
 import type { AuditOptions } from '../../ops/audit/audit.js';
 import type { AuditReport, RuleReport, Warning } from '../../ops/audit/report.js';
 import { type Counts, itemOf, type Strays } from '../../ops/audit/totals.js';
+import { isHeld } from '../../ops/status.js';
+import { LOSSES } from '../../rules/effects.js';
 import type { Oddity } from '../../rules/oddities.js';
 import { counted, figure, spellKey } from '../../rules/wording.js';
-import { differenceText, holdLines, paragraphs, sentences, shellWord, skippedText, some, table } from './text.js';
+import {
+  differenceText,
+  effectColumns,
+  holdLines,
+  paragraphs,
+  sentences,
+  shellWord,
+  skippedText,
+  some,
+  table,
+} from './text.js';
 
 type Named = readonly [name: string, report: RuleReport];
 
@@ -44,8 +56,10 @@ export function auditText(report: AuditReport, options: AuditOptions): string {
   );
 }
 
-const needsAttention = ([, { unfixed, fixed, unlinked, warnings }]: Named): boolean =>
-  unfixed + fixed + unlinked > 0 || warnings.some(({ code }) => code === 'no-source');
+const needsAttention = ([, rule]: Named): boolean =>
+  rule.unfixed + rule.fixed + rule.unlinked > 0 ||
+  isHeld(rule) ||
+  rule.warnings.some(({ code }) => code === 'no-source' || code === 'doubt');
 
 function upTo(most: number | undefined, entries: readonly string[], one: string, several = `${one}s`): string {
   const rest = entries.length - (most ?? entries.length);
@@ -70,10 +84,13 @@ function warningLines(rules: readonly Named[]): [idle: string[], others: string[
   return [lines(all.filter(({ code }) => code === 'no-match')), lines(all.filter(({ code }) => code !== 'no-match'))];
 }
 
+type Column = [head: string, count: keyof Counts, isShown: boolean];
+
 function countsTable(report: AuditReport, shown: readonly Named[], options: AuditOptions, most?: number): string {
-  const columns: [head: string, count: keyof Counts, isShown: boolean][] = [
+  const columns: Column[] = [
     ['MATCHED', 'checked', true],
     ['STALE', 'stale', true],
+    ...effectColumns([report], ['created', 'filled', ...LOSSES]).map((one): Column => [one.toUpperCase(), one, true]),
     ['REMOVALS', 'removals', report.removals > 0],
     ['ORPHANS', 'orphans', true],
     ['NO REFERENCE', 'noReference', true],
@@ -97,7 +114,9 @@ function countsTable(report: AuditReport, shown: readonly Named[], options: Audi
 
 /** An item that several rules find wrong in the same way is one example. */
 function examplesText(rules: readonly Named[], most?: number): string {
-  const samples = rules.flatMap(([, { samples }]) => Object.values(samples).flat());
+  const samples = rules.flatMap(([, { samples }]) =>
+    [...LOSSES.map((loss) => samples[loss]), ...Object.values(samples)].flat(),
+  );
   const examples = Object.values(groupBy(samples, (sample) => itemOf(sample) + differenceText(sample)));
   const lines = examples.flatMap(([first, ...others]) => {
     if (!first) return [];
@@ -136,11 +155,15 @@ function verdict(report: AuditReport, options: AuditOptions): string {
   const rulesWith = (test: (rule: RuleReport) => boolean): number => rules.filter(([, rule]) => test(rule)).length;
   const idle = rulesWith(({ warnings }) => warnings.some(({ code }) => code === 'no-match'));
   const warned = rulesWith(({ warnings }) => warnings.some(({ code }) => code !== 'no-match'));
+  const held = report.dryRun ? 0 : rulesWith((rule) => isHeld({ ...rule, wouldBeHeld: undefined }));
+  const foreseen = rulesWith(isHeld) - held;
   const strayItems = sumBy(strays, ({ count }) => count);
   return sentences(
     fixed > 0 && `Fixed ${counted(fixed, 'item')}.`,
     unfixed > 0 && `${counted(unfixed, 'item is', 'items are')} not right.`,
     unfixed + fixed === 0 && (report.wrong || warned > 0 ? 'No checked item is stale.' : 'No drift.'),
+    held > 0 && `${counted(held, 'rule is', 'rules are')} held.`,
+    foreseen > 0 && `${counted(foreseen, 'rule')} would be held.`,
     strayItems > 0 && `${counted(strayItems, 'item is', 'items are')} kept by no rule.`,
     unfixed === 0 && warned > 0 && `${counted(warned, 'rule has', 'rules have')} a warning.`,
     idle > 0 && `${counted(idle, 'rule')} matched no item.`,

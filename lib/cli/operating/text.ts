@@ -1,13 +1,15 @@
 /** How the operating commands word what they found. */
 
-import { uniq } from 'es-toolkit';
+import { compact, uniq } from 'es-toolkit';
 import { getBorderCharacters, table as layOut } from 'table';
 import { CAUSES } from '../../engine/cause.js';
-import { type HeldPath, heldText } from '../../map/guard.js';
+import { causesToHold, trialText } from '../../engine/rollout/trial.js';
+import { heldText } from '../../map/guard.js';
 import type { Difference } from '../../ops/audit/totals.js';
 import type { Skipped } from '../../ops/audit/unscanned.js';
-import type { RuleStatus, Status } from '../../ops/status.js';
+import type { Holds, RuleStatus, Status } from '../../ops/status.js';
 import type { DocumentNote } from '../../rules/audit.js';
+import { EFFECTS, type Effect, type EffectCounts } from '../../rules/effects.js';
 import { counted, duration, figure } from '../../rules/wording.js';
 import { printable } from '../print.js';
 
@@ -45,7 +47,8 @@ export const shellWord = (text: string): string =>
 
 const MEANINGS = new Map([
   ...Object.entries(CAUSES),
-  ['held', 'It would lose a value on account of a path that no item has been seen to hold.'],
+  ['held', 'It would lose a value, and the rule is on trial or held.'],
+  ['rolling-out', 'The rule is new or changed, so this is left to its backfill.'],
   ['observe-mode', "The rule is in mode 'observe'."],
   ['not-counted', "The rule's first backfill has not counted its children yet."],
   ['still-wrong', 'It was read back after the fix, and is not right. It may be waiting out a grace, or changing.'],
@@ -55,11 +58,18 @@ export const meaningOf = (cause: string): string => MEANINGS.get(cause) ?? 'This
 
 const MOST_LISTED = 3;
 
+const TAKES: Partial<Record<Effect, string>> = {
+  replaced: 'The rule would replace a value that it cannot compute again.',
+  deleted: 'The rule would delete what it cannot compute again.',
+  expiring: 'The rule would make it expire, or expire sooner.',
+};
+
 /** What is the matter with one item, in a line. */
 export function differenceText(difference: Difference): string {
-  const { unlinked, cause, fixed } = difference;
+  const { unlinked, cause, fixed, effect } = difference;
   return sentences(
     `${difference.document ? documentText(difference.document, difference) : verdict(difference)}.`,
+    effect && !fixed && TAKES[effect],
     unlinked && !fixed && 'It has no link, so a change to its source would not reach it.',
     fixed && 'Fixed.',
     cause && `${cause}: ${meaningOf(cause)}`,
@@ -78,15 +88,18 @@ function documentText({ store, collection, key, member, state }: DocumentNote, {
   return `${name} in ${store}${collection ? `/${collection}` : ''} is ${verdicts[state]}`;
 }
 
+const NO_KEY = 'no legal key';
+
 function verdict({ status, role, item, paths, sources, cause }: Difference): string {
   const keys = (...states: string[]): string => {
     const chosen = sources.filter(({ state }) => states.includes(state));
-    return some(uniq(chosen.map(({ key }) => JSON.stringify(key) ?? 'no legal key')));
+    return some(uniq(chosen.map(({ key }) => JSON.stringify(key) ?? NO_KEY)));
   };
   const [present, gone] = [keys('present'), keys('deleted', 'absent')];
   const relative = role === 'child' ? 'parent' : 'source';
   const from = (present && ` (${relative} ${present})`) + (gone && ` (${relative} gone: ${gone})`);
   if (status === 'no-reference') return 'has no reference';
+  if (status === 'orphan' && gone === NO_KEY) return `orphan: its reference makes ${NO_KEY}`;
   if (status === 'orphan') return gone ? `orphan: no ${relative} at ${gone}` : `orphan: no ${relative} claims it`;
   if (status === 'right') return cause === 'not-counted' ? 'not compared' : `right${from}`;
   if (role === 'child') return `stale: its parent's total does not reflect it${from}`;
@@ -130,14 +143,30 @@ export function rulesText(rules: Status['rules']): string {
     : 'No rules.';
 }
 
-type Holds = Readonly<Record<string, { readonly held: readonly HeldPath[] }>>;
+type RulesHolds = Readonly<Record<string, Holds>>;
 
-export function holdLines(rules: Holds): string[] {
-  const holding = Object.entries(rules).filter(([, { held }]) => held.length > 0);
-  return holding.map(([name, { held }]) => `${name}: ${heldText(held)}`);
+/** A line for each rule that is held, would be, or is on trial. */
+export function holdLines(rules: RulesHolds): string[] {
+  return Object.entries(rules).flatMap(([name, { held, trial, wouldBeHeld }]) =>
+    compact([
+      held.length > 0 && `${name}: ${heldText(held)}`,
+      trial?.status === 'held' && trial.findings && trialText(name, trial.findings),
+      wouldBeHeld &&
+        `${name} would be held until "fanout approve --rule ${shellWord(name)}": ${causesToHold(wouldBeHeld)}`,
+    ]),
+  );
 }
 
-export const holdsText = (rules: Holds): string => holdLines(rules).join('\n');
+export function holdsText(rules: RulesHolds): string {
+  const onTrial = Object.keys(rules).filter((name) => rules[name]?.trial?.status === 'pending');
+  const waiting = `On trial: ${some(onTrial)}. Nothing is replaced or deleted until a sample of the table has been judged.`;
+  return [...holdLines(rules), ...(onTrial.length > 0 ? [waiting] : [])].join('\n');
+}
+
+/** The columns for what writes do to items, where any row has such. */
+export function effectColumns(rows: readonly EffectCounts[], among: readonly Effect[] = EFFECTS): Effect[] {
+  return among.filter((effect) => rows.some((row) => row[effect] > 0));
+}
 
 export function skippedText(skipped: readonly Skipped[]): string | false {
   const flags = uniq(skipped.map(({ store }) => `--store ${shellWord(`${store}=URL`)}`));
@@ -152,6 +181,8 @@ export function backfillText({ backfill }: RuleStatus): string {
   switch (status) {
     case 'needed':
       return 'needed: run "fanout backfill"';
+    case 'held':
+      return 'waits for "fanout approve"';
     case 'optional':
       return 'only with "fanout backfill --rule"';
     case 'waiting':

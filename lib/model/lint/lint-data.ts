@@ -1,7 +1,9 @@
+import { causesToHold } from '../../engine/rollout/trial.js';
 import type { Problem } from '../../map/fanout-error.js';
 import { heldReason, heldRemedy } from '../../map/guard.js';
 import { formatPath } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
+import { effectsText, lossesIn } from '../../rules/effects.js';
 import { type Finding, finding } from '../../rules/finding.js';
 import type { RuleMeasurements, Sample } from '../../rules/gauge.js';
 import { counted, figure, size, spellKey } from '../../rules/wording.js';
@@ -95,22 +97,28 @@ function exceeded({ map, writes }: Model, data: Measurements): Finding[] {
   return [...ofEntities, ...ofPatterns];
 }
 
-function lintRule(
-  { place, from }: Rule,
-  { stale, unwritable, removals, held, orphans, tooLarge }: RuleMeasurements,
-): Finding[] {
+function lintRule({ name, place, from }: Rule, measured: RuleMeasurements): Finding[] {
+  const { stale, unwritable, removals, held, wouldBeHeld, orphans, tooLarge } = measured;
   const report = (sample: Sample, code: Parameters<typeof finding>[0], what: string, remedy: string): Finding[] =>
     sample.count > 0 ? [finding(code, place, `${what} ${some(sample)}.`, remedy)] : [];
-  const mends = 'If the rule is right, deploy it: its backfill mends them';
-  const removes = removals.count > 0 ? `, and removes values from ${counted(removals.count, 'item')}` : '';
+  const removes = removals.count > 0 ? ` It removes values from ${counted(removals.count, 'item')}.` : '';
+  const backfill = `its backfill would ${effectsText(measured) || 'write none'} of them`;
+  const remedy =
+    lossesIn(measured) > 0
+      ? `As a new rule, ${backfill}. What it takes cannot be computed again, so make sure that those values are not the application's own.`
+      : `If the rule is right, deploy it: ${backfill}.`;
+  const approve = `Mend the rule. If it is meant, deploy it and run "fanout approve --rule ${name}".`;
   return [
     ...(held.length > 0 ? [finding('data.held', place, heldReason(held), heldRemedy(held))] : []),
+    ...(wouldBeHeld
+      ? [finding('data.held', place, `As a new rule it would be held: ${causesToHold(wouldBeHeld)}`, approve)]
+      : []),
     ...report(tooLarge, 'item.too-large', 'What the rule writes would go over 400 KB in', SHRINK),
     ...report(
       stale,
       'data.stale',
       'What the rule keeps is stale or missing in',
-      held.length > 0 ? 'First see to what holds the rule.' : `${mends}${removes}.`,
+      held.length > 0 || wouldBeHeld?.doubts.length ? 'First see to what holds the rule.' : remedy + removes,
     ),
     ...report(
       unwritable,

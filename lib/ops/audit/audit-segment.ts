@@ -5,9 +5,11 @@ import type { Item, Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
 import { keyOf, showKey } from '../../map/key.js';
 import { entitiesOf } from '../../map/rule.js';
-import { isStale, isWrong, needsWork, type Scope, type Standing, type StrayFinder } from '../../rules/audit.js';
+import { isStale, isWrong, needsWork, type Standing, type StrayFinder } from '../../rules/audit.js';
 import { oddityFinder } from '../../rules/oddities.js';
+import type { SampleKeeper } from '../../rules/sample-keeper.js';
 import type { RateLimit } from '../command.js';
+import type { ReportScope } from './examine.js';
 import { examine } from './examine.js';
 import { fix } from './fix.js';
 import type { Position, Yield } from './journal.js';
@@ -16,9 +18,10 @@ import { addStrays, count, countOddities, type Difference, noTotals, toDifferenc
 
 /** What the segments of one table's scan share. */
 export interface TableScan {
-  readonly scope: Scope;
+  readonly scope: ReportScope;
   readonly table: Table;
   readonly strayOf: StrayFinder;
+  readonly sample: SampleKeeper;
   readonly segments: number;
   readonly pageSize: number;
   readonly turn: RateLimit;
@@ -85,6 +88,7 @@ async function readStretch(scan: TableScan, segment: number, place: Position): P
     for (const [i, standings] of (await look(scan, items)).entries()) {
       if (standings.length > 0 && budget.checks-- <= 0) break;
       stretch.totals.scanned++;
+      scan.sample.add(table, items[i] ?? {});
       countOddities(stretch.totals, odditiesOf(items[i] ?? {}));
       noteStray(scan, stretch, items[i] ?? {});
       if (!standings.some(needsWork) || !(graceMilliseconds > 0 || scan.fix)) note(scope, stretch, standings);
@@ -123,7 +127,7 @@ async function look(scan: TableScan, items: readonly Item[]): Promise<Standing[]
   return standings.map((ofItem) => ofItem.filter(({ countedElsewhere }) => !countedElsewhere));
 }
 
-function note(scope: Scope, { totals, differences, entries }: Yield, standings: readonly Standing[]): void {
+function note(scope: ReportScope, { totals, differences, entries }: Yield, standings: readonly Standing[]): void {
   count(totals, scope.rules, standings);
   differences.push(...standings.filter((standing) => isStale(standing) || standing.orphan).map(toDifference));
   entries.push(...entriesOf(scope, standings));

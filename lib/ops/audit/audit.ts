@@ -4,12 +4,14 @@ import { sideBySide } from '../../engine/retry.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Table } from '../../map/fanout-map.js';
 import { fingerprint } from '../../map/fingerprint.js';
-import type { Scope, StrayFinder } from '../../rules/audit.js';
+import type { StrayFinder } from '../../rules/audit.js';
 import { KINDS } from '../../rules/index.js';
+import { SampleKeeper } from '../../rules/sample-keeper.js';
 import { rateLimit, rulesToAudit, type Watch } from '../command.js';
 import { describeTable } from '../deployment/describe.js';
 import { type Deployment, requireCurrentMap } from '../deployment/open-deployment.js';
 import { auditSegment, type TableScan } from './audit-segment.js';
+import type { ReportScope } from './examine.js';
 import { scopeOf } from './examine.js';
 import { Journal } from './journal.js';
 import { recount } from './recount.js';
@@ -68,24 +70,26 @@ export async function audit(deployment: Deployment, options: AuditOptions): Prom
   if (journal.earlierList)
     scope.context.telemetry.log('warn', `What an interrupted fix wrote is listed in ${journal.earlierList}`);
 
+  const kept = new SampleKeeper(scope.context.map);
   let complete = false;
   try {
     const expected = sample ? 0 : facts.reduce((sum, { items }) => sum + items, 0);
-    await scanTables(scope, tables, journal, expected, options);
+    await scanTables(scope, tables, journal, kept, expected, options);
     if (!signal?.aborted) await recountParents(scope, journal, options);
     if (!sample)
       await auditUnscanned(scope, journal, { rate: AUDIT_DEFAULTS.rate, ...options, grace: graceOf(scope, options) });
     complete = !signal?.aborted;
-    return await auditReport(scope, journal, { complete, sampled: sample !== undefined, fix, skipped });
+    return await auditReport(scope, journal, { complete, sampled: sample !== undefined, fix, skipped, kept });
   } finally {
     journal.close(complete);
   }
 }
 
-const graceOf = ({ dryRun }: Scope, { grace }: AuditOptions): number => grace ?? (dryRun ? 0 : AUDIT_DEFAULTS.grace);
+const graceOf = ({ dryRun }: ReportScope, { grace }: AuditOptions): number =>
+  grace ?? (dryRun ? 0 : AUDIT_DEFAULTS.grace);
 
 /** A whole audit also scans the tables that no rule uses, for what a removed view left there. */
-function tablesOf({ resources }: Deployment, { context, rules, uncounted }: Scope, whole: boolean): Table[] {
+function tablesOf({ resources }: Deployment, { context, rules, uncounted }: ReportScope, whole: boolean): Table[] {
   const tables = rules.flatMap((rule) =>
     passesOf(rule).flatMap(({ table }) => (table === STATE_TABLE && uncounted.has(rule) ? [] : table)),
   );
@@ -94,9 +98,10 @@ function tablesOf({ resources }: Deployment, { context, rules, uncounted }: Scop
 }
 
 async function scanTables(
-  scope: Scope,
+  scope: ReportScope,
   tables: readonly Table[],
   journal: Journal,
+  kept: SampleKeeper,
   expected: number,
   { sample = Number.POSITIVE_INFINITY, rate = AUDIT_DEFAULTS.rate, ...options }: AuditOptions,
 ): Promise<void> {
@@ -112,6 +117,7 @@ async function scanTables(
       scope,
       table,
       strayOf,
+      sample: kept,
       turn,
       segments: places.length,
       pageSize: Math.min(tuning.scanPage, Math.ceil(Math.min(rate, Math.max(sample, 100)) / places.length)),
@@ -139,7 +145,7 @@ async function scanTables(
 
 /** Saves no checkpoint: if it is interrupted, it starts again from the end of the scan. */
 async function recountParents(
-  scope: Scope,
+  scope: ReportScope,
   journal: Journal,
   { fix, signal, onProgress }: AuditOptions,
 ): Promise<void> {

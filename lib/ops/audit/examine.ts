@@ -3,26 +3,56 @@
 import { pick, zip } from 'es-toolkit';
 import { notice } from '../../engine/hold.js';
 import { keepsLedger, type Pass, passesOf, scannedBy } from '../../engine/kind.js';
-import { type Plan, shouldGo } from '../../engine/plan.js';
-import { readRuleStates } from '../../engine/state/rule-state.js';
+import { type Plan, shouldGo, withDependents } from '../../engine/plan.js';
+import { sideBySide } from '../../engine/retry.js';
+import { type Rollout, rolloutOf } from '../../engine/rollout/rollout-state.js';
+import { isCurrent, readRuleStates } from '../../engine/state/rule-state.js';
+import { judgeLosses } from '../../engine/undo/loss.js';
 import type { Item } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
 import { type Rule, storeOf } from '../../map/rule.js';
 import type { Planned, Scope, Standing } from '../../rules/audit.js';
+import { effectOfPlan, lossText } from '../../rules/effects.js';
 import { auditOf } from '../../rules/kind.js';
 import type { Deployment } from '../deployment/open-deployment.js';
 
-export async function scopeOf({ context, dryRun = false }: Deployment, rules: readonly Rule[]): Promise<Scope> {
+export interface ReportScope extends Scope {
+  /** Those that the deployment runs as they are here. */
+  readonly adopted: ReadonlySet<Rule>;
+  /** Of the rules that are new or changed, or would be once deployed. */
+  readonly rollouts: ReadonlyMap<Rule, Rollout | undefined>;
+}
+
+export async function scopeOf({ context, dryRun = false }: Deployment, rules: readonly Rule[]): Promise<ReportScope> {
   const states = await readRuleStates(context);
-  const uncounted = rules.filter((rule) => {
-    const state = states.get(rule.name);
-    return keepsLedger(rule) && !(state?.counted && state.fingerprint === rule.fingerprint);
-  });
-  return { context, rules, dryRun, uncounted: new Set(uncounted) };
+  const adopted = rules.filter((rule) => isCurrent(states.get(rule.name), rule));
+  const uncounted = rules.filter(
+    (rule) => keepsLedger(rule) && !(adopted.includes(rule) && states.get(rule.name)?.counted),
+  );
+  const rollouts = await sideBySide(rules, context.tuning.concurrency, (rule) => rolloutOf(context, rule));
+  return {
+    context,
+    rules,
+    dryRun,
+    uncounted: new Set(uncounted),
+    adopted: new Set(adopted),
+    rollouts: new Map(zip(rules, rollouts)),
+  };
+}
+
+/** The plans, and their dependents, with what each would take that cannot be computed again. */
+export async function judged({ context, rollouts }: ReportScope, rule: Rule, plans: readonly Plan[]): Promise<Plan[]> {
+  const all = plans.flatMap(withDependents);
+  const losses = new Map(zip(all, await judgeLosses(context, rule, all, rollouts.get(rule))));
+  const withLoss = (plan: Plan): Plan => ({ ...plan, loss: losses.get(plan) });
+  return plans.map((plan) => ({
+    ...withLoss(plan),
+    ...(plan.dependents && { dependents: plan.dependents.map(withLoss) }),
+  }));
 }
 
 /** For each item of a table, what every rule makes of it. Writes nothing. */
-export async function examine(scope: Scope, table: Table, items: readonly Item[]): Promise<Standing[][]> {
+export async function examine(scope: ReportScope, table: Table, items: readonly Item[]): Promise<Standing[][]> {
   const standings = new Map(items.map((item): [Item, Standing[]] => [item, []]));
   for (const rule of scope.rules) {
     notice(scope.context, rule, table, items);
@@ -49,6 +79,8 @@ export function standingOf(rule: Rule, pass: Pass, plan: Plan): Standing {
     target: observation.target,
     ...pick(plan, ['stale', 'sources', 'held', 'removes']),
     item: storeOf(rule) ? undefined : isMissing ? 'missing' : shouldGo(plan) ? 'extra' : undefined,
+    effect: effectOfPlan(rule, plan),
+    loss: lossText(rule, plan),
     cause,
     unwritable: cause !== undefined,
   };
@@ -57,12 +89,8 @@ export function standingOf(rule: Rule, pass: Pass, plan: Plan): Standing {
 /** The pass over the parents of a rule that keeps a ledger. */
 export const parentsOf = (rule: Rule): Pass | undefined => passesOf(rule).find(({ ledger }) => ledger === 'reads');
 
-async function planPass(
-  { context, uncounted }: Scope,
-  rule: Rule,
-  pass: Pass,
-  items: readonly Item[],
-): Promise<Planned[]> {
+async function planPass(scope: ReportScope, rule: Rule, pass: Pass, items: readonly Item[]): Promise<Planned[]> {
+  const { context, uncounted } = scope;
   const concerned = items.flatMap((item) => {
     const scanned = scannedBy(pass, [item]);
     const target = scanned.length === 0 && auditOf(rule).alsoShown?.(rule, pass, item);
@@ -70,6 +98,6 @@ async function planPass(
   });
   const plans = uncounted.has(rule)
     ? concerned.map((observation) => ({ observation, stale: [], sources: [] }))
-    : await pass.inspect(context, concerned);
+    : await judged(scope, rule, await pass.inspect(context, concerned));
   return zip(concerned, plans).map(([{ item }, plan]) => ({ item, plan }));
 }

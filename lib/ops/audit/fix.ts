@@ -10,21 +10,30 @@ import type { Target } from '../../engine/task.js';
 import type { Key } from '../../map/attribute-value.js';
 import { distinctKeys, keyId } from '../../map/key.js';
 import type { Rule } from '../../map/rule.js';
-import { isStale, isWrong, needsWork, type Reason, type Scope, type Standing } from '../../rules/audit.js';
+import { isStale, isWrong, needsWork, type Reason, type Standing } from '../../rules/audit.js';
 import { auditOf } from '../../rules/kind.js';
+import type { ReportScope } from './examine.js';
 import { parentsOf } from './examine.js';
 
 /** One rule's fix can change what another rule reads, so what is still wrong gets one more try. */
 const ROUNDS = 2;
 
 /** Links and reconciles what was found wrong, and gives the standings with what became of each. */
-export async function fix(scope: Scope, standings: readonly Standing[][], orphans = false): Promise<Standing[][]> {
+export async function fix(
+  scope: ReportScope,
+  standings: readonly Standing[][],
+  orphans = false,
+): Promise<Standing[][]> {
   const { context } = scope;
   const isDue = (standing: Standing): boolean =>
     orphans ? needsWork(standing) : isStale(standing) || !!standing.unlinked;
   const due = new Set(standings.flat().filter(isDue));
   const causes = new Map<Standing, Reason>();
-  let open = [...due];
+  // A backfill counts its losses and can still hold the rule. A fix would go past that count.
+  const isBackfills = ({ rule, loss }: Standing): boolean =>
+    loss !== undefined && rule.mode === 'write' && scope.rollouts.get(rule)?.trial === 'passed';
+  for (const standing of due) if (isBackfills(standing)) causes.set(standing, 'rolling-out');
+  let open = [...due].filter((standing) => !causes.has(standing));
   for (let round = 0; round < ROUNDS && open.length > 0; round++) {
     for (const group of inTasks(open))
       for (const [standing, cause] of await attemptGroup(scope, group, orphans)) causes.set(standing, cause);
@@ -54,7 +63,7 @@ function inTasks(standings: readonly Standing[]): Group[] {
 }
 
 /** Gives the standings that the task could not make right. */
-async function attemptGroup({ context }: Scope, group: Group, orphans: boolean): Promise<[Standing, Reason][]> {
+async function attemptGroup({ context }: ReportScope, group: Group, orphans: boolean): Promise<[Standing, Reason][]> {
   const [{ rule, pass, orphan }] = group;
   // Only what was seen to be an orphan, and waited for, is treated as one.
   const task = {
@@ -72,7 +81,7 @@ async function attemptGroup({ context }: Scope, group: Group, orphans: boolean):
 }
 
 /** A task that reports no failure may still have written nothing, or something that its store then changed. */
-async function stillWrong(scope: Scope, group: Group, orphans: boolean): Promise<Standing[]> {
+async function stillWrong(scope: ReportScope, group: Group, orphans: boolean): Promise<Standing[]> {
   const [{ rule, pass, orphan }] = group;
   // Its tallies are not whole, so nothing was written and they could not show that it is right.
   if (scope.uncounted.has(rule)) return [...group];
@@ -89,12 +98,12 @@ async function stillWrong(scope: Scope, group: Group, orphans: boolean): Promise
     .map(([standing]) => standing);
 }
 
-async function readBack({ context }: Scope, pass: Pass, targets: readonly Target[]): Promise<Plan[]> {
+async function readBack({ context }: ReportScope, pass: Pass, targets: readonly Target[]): Promise<Plan[]> {
   return pass.inspect(context, await observe(context, pass.entity.table, targets));
 }
 
 /** A child is fixed only once its parent shows it. */
-async function staleParents(scope: Scope, rule: Rule, parents: readonly Key[]): Promise<Set<string>> {
+async function staleParents(scope: ReportScope, rule: Rule, parents: readonly Key[]): Promise<Set<string>> {
   const pass = parentsOf(rule);
   const targets = distinctKeys(parents).map((key) => ({ key }));
   const plans = pass ? await readBack(scope, pass, targets) : [];
@@ -105,8 +114,8 @@ const parentKeys = ({ contribution }: Standing): Key[] => (contribution ? [contr
 
 const targetsOf = (standings: readonly Standing[]): Target[] => standings.map(({ target }) => target);
 
-function whyStillWrong({ uncounted }: Scope, { rule, held = [] }: Standing): Reason {
+function whyStillWrong({ uncounted, rollouts }: ReportScope, { rule, held = [] }: Standing): Reason {
   if (rule.mode === 'observe') return 'observe-mode';
-  if (held.length > 0) return 'held';
+  if (held.length > 0 || rollouts.get(rule)?.trial === 'held') return 'held';
   return uncounted.has(rule) ? 'not-counted' : 'still-wrong';
 }

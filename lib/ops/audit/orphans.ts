@@ -24,8 +24,10 @@ export async function effectsOnOrphans(deployment: Deployment, options: AuditOpt
     const counts = report.rules[rule.name];
     if (!counts?.pendingOrphans) return [];
     const share = `${figure(counts.pendingOrphans)} of ${counted(counts.checked, options.sample ? 'sampled item' : 'item')}`;
-    if (leadsNowhere(counts)) {
-      const signs = counts.warnings.filter(({ code }) => code === 'no-source').map(({ message }) => message);
+    // A stray item that does have a source must not lift the refusal.
+    if (leadsNowhere(counts) || (counts.doubts.length > 0 && counts.pendingOrphans > counts.withSource)) {
+      const nowhere = counts.warnings.filter(({ code }) => code === 'no-source').map(({ message }) => message);
+      const signs = [...nowhere, ...counts.doubts];
       const message = `${rule.name} takes ${share} for orphans, and seems to be mistaken. ${signs.join(' ')} Nothing was changed.`;
       const others = rules.length > 1 ? ' For the orphans of another rule, name it with --rule.' : '';
       throw new FanoutError('audit.orphans', message + others, { path: '--orphans' });

@@ -2,9 +2,9 @@
 
 import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { chunk, groupBy, union } from 'es-toolkit';
+import { chunk, groupBy, union, zip } from 'es-toolkit';
 import { doubtsOf } from '../../engine/hold.js';
-import { planOf } from '../../engine/plan.js';
+import { type Plan, planOf } from '../../engine/plan.js';
 import type { Found } from '../../engine/store.js';
 import type { Contribution } from '../../engine/tally.js';
 import type { Key } from '../../map/attribute-value.js';
@@ -13,9 +13,10 @@ import { shardOf } from '../../map/filter.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
 import { isWriting, type Rule } from '../../map/rule.js';
-import { isStale, isWrong, type Recounting, type Scope, type Standing } from '../../rules/audit.js';
+import { isStale, isWrong, type Recounting, type Standing } from '../../rules/audit.js';
 import { auditOf } from '../../rules/kind.js';
-import { parentsOf, standingOf } from './examine.js';
+import type { ReportScope } from './examine.js';
+import { judged, parentsOf, standingOf } from './examine.js';
 import type { LineFile } from './journal.js';
 import type { Counts } from './totals.js';
 
@@ -36,7 +37,7 @@ type Parent = Extract<Entry, { key: Key }>;
 const LINES_BUFFERED = 10_000;
 
 /** Takes the standings about one scanned item. */
-export function entriesOf({ uncounted }: Scope, standings: readonly Standing[]): Entry[] {
+export function entriesOf({ uncounted }: ReportScope, standings: readonly Standing[]): Entry[] {
   const open = standings.filter(({ rule }) => uncounted.has(rule));
   const idOf = ({ rule }: Standing, parent: Key): string => (parentsOf(rule)?.table.name ?? '') + keyId(parent);
   const amounts = open.flatMap((child): Entry[] => {
@@ -62,7 +63,7 @@ export function entriesOf({ uncounted }: Scope, standings: readonly Standing[]):
 
 /** Gives, a batch at a time, the standings about each parent whose children add up to something else. */
 export async function* recount(
-  scope: Scope,
+  scope: ReportScope,
   entries: LineFile,
   bucketBytes = 1024 * 1024,
 ): AsyncGenerator<{ standings: Standing[]; counted: Parent['counted'] }[]> {
@@ -92,10 +93,11 @@ export async function* recount(
 
 /** Reads the parents afresh: one that the scan passed early may since have caught up with its children. */
 async function compare(
-  { context, rules }: Scope,
+  scope: ReportScope,
   parents: readonly Parent[],
   sumOf: (id: string, rule: Rule) => Recounting | undefined,
 ): Promise<{ standings: Standing[]; counted: Parent['counted'] }[]> {
+  const { context, rules } = scope;
   const results = parents.map(({ counted }) => ({ standings: [] as Standing[], counted }));
   const read = new Map<Entity, Found>();
   for (const rule of rules.filter(isWriting)) {
@@ -105,11 +107,15 @@ async function compare(
     const found = read.get(rule.to) ?? (await context.store.getAll(pass.table, keys));
     read.set(rule.to, found);
     const doubts = await doubtsOf(context, rule);
+    const stale: [position: number, plan: Plan][] = [];
     for (const [i, { id, key, rules: names }] of parents.entries()) {
       const wanted = names.includes(rule.name) && (await sumOf(id, rule)?.plan(key, found(key)));
       const plan = wanted && planOf(rule, { target: { key }, item: found(key), basis: 'read' }, wanted, doubts);
-      if (plan && plan.stale.length > 0) results[i]?.standings.push(standingOf(rule, pass, plan));
+      if (plan && plan.stale.length > 0) stale.push([i, plan]);
     }
+    const [positions, plans] = [stale.map(([i]) => i), stale.map(([, plan]) => plan)];
+    for (const [i, plan] of zip(positions, await judged(scope, rule, plans)))
+      results[i]?.standings.push(standingOf(rule, pass, plan));
   }
   return results;
 }

@@ -2,14 +2,19 @@
 
 import { compact } from 'es-toolkit';
 import { sightingsOf } from '../../engine/hold.js';
+import { sideBySide } from '../../engine/retry.js';
+import { doubtsAbout } from '../../engine/rollout/doubts.js';
 import { pauses, readPause } from '../../engine/state/pause.js';
-import { type HeldPath, heldPaths } from '../../map/guard.js';
+import { heldPaths } from '../../map/guard.js';
 import { isWriting, type Rule } from '../../map/rule.js';
-import type { Scope } from '../../rules/audit.js';
+import { ifHolding, lossesIn } from '../../rules/effects.js';
 import { auditOf } from '../../rules/kind.js';
 import type { Oddity } from '../../rules/oddities.js';
+import type { SampleKeeper } from '../../rules/sample-keeper.js';
+import { type Holds, isHeld, isUndecided, trialOf } from '../status.js';
+import type { ReportScope } from './examine.js';
 import type { Journal } from './journal.js';
-import type { Counts, RuleTotals, Strays } from './totals.js';
+import { type Counts, pathsHolding, type RuleTotals, type Strays } from './totals.js';
 import type { Skipped } from './unscanned.js';
 
 export interface AuditReport extends Counts {
@@ -24,7 +29,7 @@ export interface AuditReport extends Counts {
   readonly warnings: readonly string[];
   /** Items that the map passes over, or reads oddly. They are not drift. */
   readonly oddities: readonly Oddity[];
-  /** Something is stale, stray or skipped, `onDelete` is still to be applied, or a dry run found a rule that leads nowhere. */
+  /** Something is stale, stray, held or skipped, `onDelete` is still to be applied, or a dry run found a rule that leads nowhere. */
   readonly wrong: boolean;
   readonly dryRun: boolean;
   readonly resumed: boolean;
@@ -32,8 +37,9 @@ export interface AuditReport extends Counts {
   readonly complete: boolean;
 }
 
-export interface RuleReport extends RuleTotals {
-  readonly held: readonly HeldPath[];
+export interface RuleReport extends RuleTotals, Holds {
+  /** Signs that the rule does not say what its author meant. */
+  readonly doubts: readonly string[];
   readonly warnings: readonly Warning[];
   /** Nothing keeps the rule from writing, and nothing suggests that it is mistaken. */
   readonly fixable: boolean;
@@ -41,7 +47,16 @@ export interface RuleReport extends RuleTotals {
 
 /** What the counts alone do not say, such as a sign of a wrong `ref`. */
 export interface Warning {
-  readonly code: 'no-match' | 'no-source' | 'unlinked' | 'not-compared' | 'not-counted' | 'observing' | 'paused';
+  readonly code:
+    | 'no-match'
+    | 'no-source'
+    | 'doubt'
+    | 'unlinked'
+    | 'not-compared'
+    | 'not-counted'
+    | 'observing'
+    | 'paused'
+    | 'rolling-out';
   readonly message: string;
 }
 
@@ -50,20 +65,32 @@ interface Run {
   readonly sampled: boolean;
   readonly fix: boolean;
   readonly skipped: readonly Skipped[];
+  readonly kept: SampleKeeper;
 }
 
-export async function auditReport(scope: Scope, { totals, resumed }: Journal, run: Run): Promise<AuditReport> {
+export async function auditReport(scope: ReportScope, { totals, resumed }: Journal, run: Run): Promise<AuditReport> {
   const { context, dryRun } = scope;
   const { complete, skipped } = run;
   const pause = await readPause(context);
-  const rules = scope.rules.flatMap((rule, i): [string, RuleReport][] => {
-    const counts = totals.rules[i];
-    if (!counts) return [];
-    const held = heldPaths(rule.guarded, totals.held, sightingsOf(context, rule));
-    const obstacles = obstaclesTo(scope, rule, counts, pauses(pause, rule.name));
-    const fixable = obstacles.length === 0 && held.length === 0;
+  const audited = scope.rules.flatMap((rule, i) => (totals.rules[i] ? { rule, counts: totals.rules[i] } : []));
+  const rules = await sideBySide(audited, 4, async ({ rule, counts }): Promise<[string, RuleReport]> => {
+    const rollout = scope.rollouts.get(rule);
+    const doubts = complete ? await doubtsAbout(context, rule, run.kept.items) : [];
+    const { matched, effects } = counts;
+    const findings = { matched, losses: lossesIn(counts), effects, doubts, total: matched, sampled: run.sampled };
+    const holds: Holds = {
+      held: heldPaths(rule.guarded, pathsHolding(totals, rule), sightingsOf(context, rule)),
+      trial: scope.adopted.has(rule) ? trialOf(rollout) : undefined,
+      wouldBeHeld: complete && isUndecided(rollout) ? ifHolding(findings) : undefined,
+    };
+    const obstacles = [
+      ...obstaclesTo(scope, rule, counts, pauses(pause, rule.name)),
+      // A hold gives its own causes.
+      ...(isHeld(holds) ? [] : doubts.map((message): Warning => ({ code: 'doubt', message }))),
+    ];
+    const fixable = obstacles.length === 0 && !isHeld(holds);
     const warnings = complete ? [...obstacles, ...hintsFor(scope, rule, counts, run, fixable)] : [];
-    return [[rule.name, { ...counts, held, warnings, fixable }]];
+    return [rule.name, { ...counts, ...holds, doubts, warnings, fixable }];
   });
   return {
     scanned: totals.scanned,
@@ -76,7 +103,7 @@ export async function auditReport(scope: Scope, { totals, resumed }: Journal, ru
     oddities: totals.oddities ?? [],
     wrong:
       totals.all.unfixed + totals.strays.length + skipped.length > 0 ||
-      (dryRun && rules.some(([, counts]) => leadsNowhere(counts))),
+      rules.some(([, rule]) => isHeld(rule) || (dryRun && leadsNowhere(rule))),
     dryRun,
     resumed,
     complete,
@@ -90,7 +117,12 @@ const endsOf = (rule: Rule): readonly string[] =>
   (auditOf(rule).ends?.(rule) ?? [rule.from, isWriting(rule) ? rule.to : rule.from]).map(({ name }) => name);
 
 /** Why a fix or a deployment would not make the rule's items right, or should not be tried. */
-function obstaclesTo({ uncounted, dryRun }: Scope, rule: Rule, counts: RuleTotals, paused: boolean): Warning[] {
+function obstaclesTo(
+  { uncounted, dryRun, rollouts }: ReportScope,
+  rule: Rule,
+  counts: RuleTotals,
+  paused: boolean,
+): Warning[] {
   const [, referred] = endsOf(rule);
   const hasWork = counts.unfixed + counts.unlinked > 0;
   return compact([
@@ -103,12 +135,18 @@ function obstaclesTo({ uncounted, dryRun }: Scope, rule: Rule, counts: RuleTotal
         code: 'not-counted',
         message: 'No parent is written until its first backfill has counted the children.',
       },
+    lossesIn(counts) > 0 &&
+      rule.mode === 'write' &&
+      rollouts.get(rule)?.trial === 'passed' && {
+        code: 'rolling-out',
+        message: 'It is new or changed, so only its backfill may replace or delete what cannot be computed again.',
+      },
     hasWork && rule.mode === 'observe' && { code: 'observing', message: "In mode 'observe' it writes nothing." },
     hasWork && paused && { code: 'paused', message: 'It is paused, and writes nothing until "fanout resume".' },
   ]);
 }
 
-function hintsFor({ uncounted }: Scope, rule: Rule, counts: RuleTotals, run: Run, fixable: boolean): Warning[] {
+function hintsFor({ uncounted }: ReportScope, rule: Rule, counts: RuleTotals, run: Run, fixable: boolean): Warning[] {
   const [scanned] = endsOf(rule);
   return compact([
     counts.checked === 0 && {

@@ -6,6 +6,7 @@ import { keyId, type ShownKey, showKey } from '../../map/key.js';
 import { formatPath } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
 import { type DocumentNote, isStale, isWrong, type Reason, type Standing, type Stray } from '../../rules/audit.js';
+import { byEffect, type Effect, withEffects } from '../../rules/effects.js';
 import { addOddities, type Oddity } from '../../rules/oddities.js';
 
 /** A standing as reports and `--out` give it. */
@@ -19,6 +20,7 @@ export interface Difference {
   /** Empty where the whole item is missing or should be gone, and for a child. */
   readonly paths: readonly string[];
   readonly item?: Standing['item'];
+  readonly effect?: Effect | undefined;
   readonly sources: readonly { readonly key?: ShownKey | undefined; readonly state: SourceNote['state'] }[];
   readonly document?: DocumentNote | undefined;
   readonly unlinked?: boolean | undefined;
@@ -40,6 +42,7 @@ export function toDifference(standing: Standing): Difference {
     status: isStale(standing) ? 'stale' : orphan ? 'orphan' : hasNoReference(standing) ? 'no-reference' : 'right',
     paths: stale.filter((path) => path.length > 0).map(formatPath),
     item: standing.item,
+    effect: standing.effect,
     sources: sources.map(({ key, state }) => ({ key: key && showKey(key), state })),
     document: standing.document,
     unlinked: unlinked || undefined,
@@ -53,6 +56,7 @@ const TESTS = {
   checked: () => true,
   stale: (standings) => standings.some(isStale),
   removals: (standings) => standings.some(({ removes }) => removes),
+  ...byEffect((name) => (standings: readonly Standing[]) => standings.some(({ effect }) => effect === name)),
   unwritable: (standings) => standings.some(({ unwritable }) => unwritable),
   orphans: (standings) => standings.some(({ orphan }) => orphan),
   pendingOrphans: (standings) => standings.some(({ orphan }) => orphan === 'pending'),
@@ -65,7 +69,7 @@ const TESTS = {
 const isLeft = (standing: Standing): boolean => isWrong(standing) && !standing.fixed;
 
 const NAMES = Object.keys(TESTS) as (keyof typeof TESTS)[];
-const SAMPLED = ['stale', 'orphans', 'noReference', 'unfixed'] as const;
+const SAMPLED = ['stale', 'orphans', 'noReference', 'unfixed', 'replaced', 'deleted', 'expiring'] as const;
 const SAMPLES = 3;
 const firstOf = <T>(...samples: (readonly T[])[]): T[] => samples.flat().slice(0, SAMPLES) as T[];
 
@@ -75,6 +79,10 @@ export type Counts = Record<keyof typeof TESTS, number>;
 export interface RuleTotals extends Counts {
   /** The checked items whose source, or parent, exists. */
   withSource: number;
+  /** The checked items that a trial counts, which are all but an aggregate's children. */
+  matched: number;
+  /** What its losses take, such as "replace Order.status". */
+  effects: string[];
   readonly samples: Record<(typeof SAMPLED)[number], Difference[]>;
 }
 
@@ -88,16 +96,24 @@ export interface Totals {
   /** The first release's checkpoints have none. */
   oddities?: Oddity[];
   readonly strays: Strays[];
-  /** The ids of the paths that held something back. An item later in the scan may have cleared them. */
+  /** Each path that held something back, with its rule. An item later in the scan may have cleared it. */
   held: string[];
 }
+
+const heldId = ({ name }: Rule, id: string): string => JSON.stringify([name, id]);
+
+/** Rules may share a path, and only some be held by it. The first release's checkpoints do not say which. */
+export const pathsHolding = ({ held }: Totals, rule: Rule): string[] =>
+  rule.guarded.map(({ id }) => id).filter((id) => held.includes(heldId(rule, id)) || held.includes(id));
 
 export function noTotals(rules: readonly Rule[]): Totals {
   const zeros = (): Counts => Object.fromEntries(NAMES.map((name) => [name, 0])) as Counts;
   const ofRule = (): RuleTotals => ({
     ...zeros(),
     withSource: 0,
-    samples: { stale: [], orphans: [], noReference: [], unfixed: [] },
+    matched: 0,
+    effects: [],
+    samples: { stale: [], orphans: [], noReference: [], unfixed: [], replaced: [], deleted: [], expiring: [] },
   });
   return { scanned: 0, all: zeros(), rules: rules.map(ofRule), strays: [], held: [] };
 }
@@ -109,7 +125,10 @@ export function count(
   standings: readonly Standing[],
   before: readonly (keyof Counts)[] = [],
 ): void {
-  totals.held = uniq([...totals.held, ...standings.flatMap(({ held = [] }) => held.map(({ id }) => id))]);
+  totals.held = uniq([
+    ...totals.held,
+    ...standings.flatMap(({ rule, held = [] }) => held.map(({ id }) => heldId(rule, id))),
+  ]);
   for (const ofItem of Object.values(groupBy(standings, ({ table, target }) => table.name + keyId(target.key)))) {
     for (const name of NAMES) if (!before.includes(name) && TESTS[name](ofItem)) totals.all[name]++;
     for (const rule of uniq(ofItem.map((standing) => standing.rule))) {
@@ -122,6 +141,12 @@ export function count(
 function countForRule(counts: RuleTotals, standings: readonly Standing[], checkedBefore: boolean): void {
   for (const name of NAMES) if (TESTS[name](standings) && !(name === 'checked' && checkedBefore)) counts[name]++;
   if (standings.some(({ sources }) => sources.some(({ state }) => state === 'present'))) counts.withSource++;
+  if (!checkedBefore && standings.some(({ pass }) => pass.ledger !== 'counts')) counts.matched++;
+  if (standings.some(({ loss }) => loss))
+    counts.effects = withEffects(
+      counts.effects,
+      standings.map(({ loss }) => loss),
+    );
   for (const name of SAMPLED) {
     const example = counts.samples[name].length < SAMPLES && standings.find((standing) => TESTS[name]([standing]));
     if (example) counts.samples[name].push(toDifference(example));
@@ -160,8 +185,9 @@ export function addTotals(totals: Totals, more: Totals): void {
   for (const [i, counts] of totals.rules.entries()) {
     const other = more.rules[i];
     if (!other) continue;
-    for (const name of [...NAMES, 'withSource'] as const) counts[name] += other[name] ?? 0;
-    for (const name of SAMPLED) counts.samples[name] = firstOf(counts.samples[name], other.samples[name]);
+    for (const name of [...NAMES, 'withSource', 'matched'] as const) counts[name] += other[name] ?? 0;
+    counts.effects = withEffects(counts.effects, other.effects ?? []);
+    for (const name of SAMPLED) counts.samples[name] = firstOf(counts.samples[name], other.samples[name] ?? []);
   }
 }
 

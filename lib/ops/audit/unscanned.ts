@@ -6,9 +6,10 @@ import { retry } from '../../engine/retry.js';
 import type { Target } from '../../engine/task.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import { type Rule, storeOf } from '../../map/rule.js';
-import { isWrong, type Scope, type Standing, type Unscanned } from '../../rules/audit.js';
+import { isWrong, type Standing, type Unscanned } from '../../rules/audit.js';
 import { auditOf } from '../../rules/kind.js';
 import { rateLimit, type Watch } from '../command.js';
+import type { ReportScope } from './examine.js';
 import { fix } from './fix.js';
 import type { Journal } from './journal.js';
 import { count, toDifference } from './totals.js';
@@ -42,7 +43,7 @@ interface Options extends Watch {
 const MOST_SUSPECTS = 2000;
 
 /** Saves no checkpoint: if it is interrupted, it starts again from the end of the scan. */
-export async function auditUnscanned(scope: Scope, journal: Journal, options: Options): Promise<void> {
+export async function auditUnscanned(scope: ReportScope, journal: Journal, options: Options): Promise<void> {
   const { context } = scope;
   const turn = rateLimit(context.clock, options.rate);
   const look = (unscanned: Unscanned, rule: Rule, targets: readonly Target[]): Promise<Standing[]> =>
