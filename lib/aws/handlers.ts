@@ -4,6 +4,7 @@ import { isNil } from 'es-toolkit';
 import type { Change } from '../engine/change.js';
 import { begin, type Engine } from '../engine/engine.js';
 import { handleChanges, handleMessage } from '../engine/handlers.js';
+import { noteArrivals } from '../engine/rollout/repair-streams.js';
 import type { Item } from '../map/attribute-value.js';
 import { FanoutError } from '../map/fanout-error.js';
 
@@ -32,7 +33,9 @@ export function streamHandler(engine: Engine): Handler<StreamRecord> {
     const undated = Records.filter(({ dynamodb }) => isNil(dynamodb?.ApproximateCreationDateTime)).length;
     if (undated > 0) engine.telemetry.log('warn', 'Records lack a time, and count as new', { records: undated });
     try {
-      await handleChanges(begin(engine, invocation.getRemainingTimeInMillis()), table, changes);
+      const context = begin(engine, invocation.getRemainingTimeInMillis());
+      await noteArrivals(context, table, streamArn, changes);
+      await handleChanges(context, table, changes);
       return { batchItemFailures: [] };
     } catch (error) {
       engine.telemetry.log('error', 'Could not queue the work of a batch', { table: table.name, error });

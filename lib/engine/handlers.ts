@@ -17,6 +17,8 @@ import { isJoint } from './joint.js';
 import { taskKindOf } from './kind.js';
 import { causeOf } from './retry.js';
 import { adoptMap } from './rollout/adopt-map.js';
+import { noteRunningMap } from './rollout/repair-deployments.js';
+import { repairOnTick } from './rollout/repair-tick.js';
 import { sampleTables } from './scheduled-audit.js';
 import { type Pause, pauses, recentPause } from './state/pause.js';
 import { readRuleState } from './state/rule-state.js';
@@ -36,6 +38,7 @@ export async function handleChanges(context: Context, table: Table, changes: rea
     telemetry.log('error', message, { table: table.name, records: blind.length, key: blind[0]?.key });
     telemetry.record('MissingImages', blind.length);
   }
+  await noteRunningMap(context);
   const jobs = await readRecords(context, table, changes);
   if (jobs.length === 0) return;
   const origin = {
@@ -60,7 +63,9 @@ export async function handleMessage(context: Context, body: string): Promise<voi
       return runJob(context, jobOf({ key: context.random.nonce() }, message.letter.work));
     case 'tick':
       // A tick for another map is early or late, and the next one is a minute away.
-      return message.fingerprint === context.map.fingerprint ? adoptMap(context) : undefined;
+      if (message.fingerprint !== context.map.fingerprint) return;
+      await adoptMap(context);
+      return repairOnTick(context);
     case 'audit':
       return sampleTables(context, message.sample);
     case 'deletions':
@@ -74,6 +79,7 @@ const PAUSED_SECONDS = { least: 5, most: 300 };
 
 async function runJob(context: Context, received: ReceivedJob): Promise<void> {
   const { map, tuning } = context;
+  await noteRunningMap(context);
   const job = { ...received, task: asCurrent(map, received.task) };
   const { task } = job;
   const tasks = isJoint(task) ? task.tasks.map((one) => asCurrent(map, one)) : [task];

@@ -7,6 +7,7 @@ import { notice, shareSightings } from '../hold.js';
 import { kindOf } from '../kind.js';
 import { causeOf } from '../retry.js';
 import { noteChangedSources } from '../rollout/changed-sources.js';
+import { noteOldRecords } from '../rollout/repair-streams.js';
 import type { Job } from '../task.js';
 import { amendJournal } from '../undo/amend.js';
 import { jobsOf } from './notifications.js';
@@ -23,6 +24,7 @@ export async function readRecords(context: Context, table: Table, changes: reado
       .noteChanges?.(context, rule, table, changes)
       .catch((error: unknown) => causeOf(context, error, { rule: rule.name }));
   }
+  await noteOldRecords(context, table, changes);
   await amendJournal(context, table, changes);
   if (jobs.length > 0) await noteChangedSources(context, table, changes);
   return jobs;

@@ -1,9 +1,11 @@
 import { z } from 'zod';
+import type { Table } from '../../map/fanout-map.js';
 import type { Change } from '../change.js';
 import { readRecords } from '../derived/read-records.js';
 import { type Context, outOfTime } from '../engine.js';
 import type { Chore } from '../kind.js';
 import { causeOf, retry } from '../retry.js';
+import { noteMiss, repairMisses, rulesFollowing } from '../rollout/repair.js';
 
 /** A range of a stream that Lambda gave up on. Both ends are included. */
 export interface Pointer {
@@ -27,7 +29,10 @@ export const READ_POINTER: Chore<Pointer> = {
   fields: { streamArn: z.string(), shardId: z.string(), first: SEQUENCE, last: SEQUENCE },
   async run(context, pointer, outcome) {
     const table = context.streams.tableOf(pointer.streamArn);
-    if (!table) return outcome.stop({ task: pointer, cause: 'unknown-stream', progressed: false, hopeless: true });
+    if (!table) {
+      await repairAfterLoss(context, undefined);
+      return outcome.stop({ task: pointer, cause: 'unknown-stream', progressed: false, hopeless: true });
+    }
 
     const changes: Change[] = [];
     const cause = await readRange(context, pointer, changes).catch((error) => causeOf(context, error, { ...pointer }));
@@ -35,9 +40,19 @@ export const READ_POINTER: Chore<Pointer> = {
     for (const { task, delaySeconds = 0 } of await readRecords(context, table, changes))
       outcome.follow(task, delaySeconds);
     const task = { ...pointer, first: changes.at(-1)?.sequence ?? pointer.first };
+    if (cause === 'trimmed') await repairAfterLoss(context, table);
     if (cause) outcome.stop({ task, cause, progressed: task.first !== pointer.first, hopeless: cause === 'trimmed' });
   },
 };
+
+/** The pointer still becomes a dead letter, since no backfill makes up for its deletions and its events. */
+async function repairAfterLoss(context: Context, table: Table | undefined): Promise<void> {
+  await noteMiss(context, rulesFollowing(context, table), {
+    at: context.clock.now(),
+    reason: table ? 'trimmed' : 'stream',
+  });
+  await repairMisses(context);
+}
 
 /** Adds the range's records to `changes`, and gives the reason if it stopped short. */
 async function readRange(

@@ -47,6 +47,7 @@ export function compileEvent(
     included,
     destination: { section: 'events', name },
     transient: true,
+    notifies: { decidedBy, watched, included },
     reads: [{ role: 'source', entity: from, paths: changeable(from, read) }],
     outputs: [],
     assumptions: assumeTests(from, { where }),

@@ -1,0 +1,174 @@
+/**
+ * A rule on a further entity changes Lambda's filters, and until that takes hold, the entity's records are dropped. AWS
+ * gives no bound on how long it takes. But the records are still in the stream, so workers read them from there, from the
+ * rule's adoption until one of them has come through.
+ */
+
+import { isEqual } from 'es-toolkit';
+import { z } from 'zod';
+import type { Entity } from '../../map/fanout-map.js';
+import { matchKey } from '../../map/match-key.js';
+import type { Cause } from '../cause.js';
+import type { Change } from '../change.js';
+import { readRecords } from '../derived/read-records.js';
+import { type Context, outOfTime } from '../engine.js';
+import { queueAfresh } from '../jobs/outbox.js';
+import { SEQUENCE } from '../jobs/pointer.js';
+import type { Chore } from '../kind.js';
+import { causeOf, retry } from '../retry.js';
+import { readDocument, stateKey, updateDocument } from '../state/state-table.js';
+import { noteMiss, rulesFollowing } from './repair.js';
+import { filterIdOf, firstArrivalOf, followedEntities, streamOf } from './repair-streams.js';
+
+/** An entity that the filters are meant to let through. */
+interface Filtered {
+  readonly id: string;
+  readonly table: string;
+  /** Until one of its records has come through: when it was adopted, and up to when its records have been read. */
+  readonly adoptedAt?: number;
+  readonly readUntil?: number;
+}
+
+const KEY = stateKey('streams', 'filters');
+
+/** A record's time is rounded down, and the shards' readers may not all change their filters at once. */
+const SLACK_MILLISECONDS = 60_000;
+/** While none comes through, the stream is read after so many times the usual wait. The last is within its 24 hours. */
+const WAITS = [1, 12, 120];
+
+/** On every tick. */
+export async function repairFilters(context: Context): Promise<void> {
+  if (!context.rollout.filters) return;
+  const stored = await readDocument<Filtered[]>(context, KEY);
+  const next: Filtered[] = [];
+  for (const entity of followedEntities(context)) {
+    const plain = { id: filterIdOf(entity), table: entity.table.name };
+    const now = context.clock.now();
+    // The first entity of a table gets a new event source, which starts with its filters and with the oldest record.
+    const isFurther = stored?.some(({ table }) => table === plain.table);
+    const fresh = isFurther ? { ...plain, adoptedAt: now, readUntil: now - SLACK_MILLISECONDS } : plain;
+    if (next.some(({ id }) => id === plain.id)) continue;
+    next.push(await readIfDue(context, entity, stored?.find(({ id }) => id === plain.id) ?? fresh));
+  }
+  if (!isEqual(next, stored)) await updateDocument(context, KEY, () => next);
+}
+
+async function readIfDue(context: Context, entity: Entity, filtered: Filtered): Promise<Filtered> {
+  const { id, table, adoptedAt, readUntil: from } = filtered;
+  if (adoptedAt === undefined || from === undefined) return filtered;
+  const now = context.clock.now();
+  const arrival = await firstArrivalOf(context, entity);
+  const times = WAITS.map((factor) => adoptedAt + factor * (context.rollout.filters?.seconds ?? 0) * 1000);
+  const until = arrival === undefined ? times.findLast((time) => time <= now) : arrival + SLACK_MILLISECONDS;
+  if (until === undefined || until > now) return filtered;
+  const streamArn = await streamOf(context, entity.table);
+  if (streamArn === undefined) return filtered;
+  if (until > from) {
+    const shards = await retry(
+      context,
+      context.deadline,
+      async () => (await context.streams.shards?.(streamArn)) ?? [],
+    );
+    const tasks = shards.map(({ id: shardId }): Reread => {
+      const child = shards.find(({ parent }) => parent === shardId)?.id;
+      return { kind: 'reread', streamArn, shardId, child, entity: id, from, until };
+    });
+    await queueAfresh(
+      context,
+      tasks.map((task) => ({ task })),
+    );
+  }
+  return arrival !== undefined || until === times.at(-1) ? { id, table } : { ...filtered, readUntil: until };
+}
+
+/** One entity's records in one shard, between two times. */
+interface Reread {
+  readonly kind: 'reread';
+  readonly streamArn: string;
+  readonly shardId: string;
+  /** A shard that follows on this one. If even that began before `from`, this one need not be read. */
+  readonly child?: string | undefined;
+  readonly entity: string;
+  readonly from: number;
+  readonly until: number;
+  /** The last record that was read. A stream cannot be opened at a time, so the first job starts at the oldest. */
+  readonly after?: string | undefined;
+}
+
+export const REREAD: Chore<Reread> = {
+  name: 'reread',
+  fields: {
+    streamArn: z.string(),
+    shardId: z.string(),
+    child: z.string().optional(),
+    entity: z.string(),
+    from: z.number(),
+    until: z.number(),
+    after: SEQUENCE.optional(),
+  },
+  async run(context, task, outcome) {
+    const entity = followedEntities(context).find((one) => filterIdOf(one) === task.entity);
+    if (!entity) return;
+    const wanted: Change[] = [];
+    let { after } = task;
+    let cause: Cause | undefined;
+    try {
+      if (after === undefined && (await endedBefore(context, task))) return;
+      for await (const page of pagesOf(context, task.streamArn, task.shardId, after)) {
+        const fresh = page.filter(({ sequence }) => sequence !== task.after);
+        wanted.push(...fresh.filter(({ at, key }) => at >= task.from && at <= task.until && matchKey(entity, key)));
+        after = page.at(-1)?.sequence;
+        if (page.some(({ at }) => at > task.until)) break;
+        if (outOfTime(context) || wanted.length >= MOST_RECORDS) {
+          cause = 'out-of-time';
+          break;
+        }
+      }
+    } catch (error) {
+      cause = causeOf(context, error, { streamArn: task.streamArn, shardId: task.shardId });
+    }
+    for (const { task: one, delaySeconds = 0 } of await readRecords(context, entity.table, wanted))
+      outcome.follow(one, delaySeconds);
+    if (cause !== 'trimmed') {
+      if (cause) outcome.stop({ task: { ...task, after } as Reread, cause, progressed: after !== task.after });
+    } else if (context.clock.now() - task.from >= STREAM_MILLISECONDS) {
+      await noteMiss(context, rulesFollowing(context, entity.table), { at: context.clock.now(), reason: 'trimmed' });
+    } else if (after !== undefined) {
+      // Only older records have gone, from under the reader.
+      outcome.stop({ task: { ...task, after: undefined } as Reread, cause, progressed: false });
+    }
+  },
+};
+
+const STREAM_MILLISECONDS = 24 * 3_600_000;
+/** They are held in memory together, and a page adds up to a megabyte. */
+const MOST_RECORDS = 100;
+/** A shard may give empty pages before its records, and an open one gives nothing else at its end. */
+const MOST_EMPTY_PAGES = 100;
+/** Lambda reads the same shard, and DynamoDB throttles a shard's readers together. */
+const PAUSE_MILLISECONDS = 250;
+
+async function endedBefore(context: Context, { streamArn, child, from }: Reread): Promise<boolean> {
+  if (child === undefined) return false;
+  for await (const [first] of pagesOf(context, streamArn, child, undefined)) return (first?.at ?? from) < from;
+  return false;
+}
+
+/** The pages that hold records, from this record or from the oldest. */
+async function* pagesOf(
+  context: Context,
+  streamArn: string,
+  shardId: string,
+  sequence: string | undefined,
+): AsyncGenerator<Change[]> {
+  const { streams, deadline, clock } = context;
+  let iterator = await retry(context, deadline, () => streams.open(streamArn, shardId, sequence));
+  for (let empty = 0; iterator !== undefined && empty < MOST_EMPTY_PAGES; ) {
+    const current: string = iterator;
+    const page = await retry(context, deadline, () => streams.read(current));
+    iterator = page.iterator;
+    empty = page.changes.length === 0 ? empty + 1 : 0;
+    if (empty === 0) yield page.changes;
+    await clock.sleep(PAUSE_MILLISECONDS);
+  }
+}
