@@ -47,8 +47,8 @@ export const lull: Incident = async ({ operator, dice, cloud }, write) => {
 /** By then the state of removed rules is due to be swept. The sweep races with the writes, and with what follows. */
 export const weekLater: Incident = async ({ operator, cloud, journal }, write) => {
   await operator.rest();
-  journal.note('operator', 'wait a week');
-  await cloud.clock.run(8 * 24 * 60 * MINUTE);
+  journal.note('operator', 'wait two weeks');
+  await cloud.clock.run(15 * 24 * 60 * MINUTE);
   cloud.tick(operator.map);
   await write();
 };

@@ -126,6 +126,18 @@ export function judgeFunction({ history, named, held }: Rest, name: string, rule
   }
 }
 
+/** The highest lifetime count that each rule has written for each parent. No later form of the rule may forget it. */
+const HIGHEST = new WeakMap<History, Map<string, number>>();
+
+const KEPT_AFTER_REMOVAL = 14 * 86_400_000;
+
+function highestOf(history: History, name: string, parent: string, written = 0): number {
+  const highest = HIGHEST.get(history) ?? new Map<string, number>();
+  const id = `${name} ${parent}`;
+  HIGHEST.set(history, highest.set(id, Math.max(highest.get(id) ?? 0, written)));
+  return highest.get(id) ?? 0;
+}
+
 /** The children that must have been counted for the parent, and those that may have been. */
 function lifetimeOf(history: History, name: string, rule: Rule, parent: string): [number, number] {
   const since = history.adoptions.get(name)?.backfilledAt ?? Number.POSITIVE_INFINITY;
@@ -139,7 +151,11 @@ function lifetimeOf(history: History, name: string, rule: Rule, parent: string):
       !versions.some((version) => history.isLost(version))
     );
   });
-  return [must.length, may.length];
+  const latest = history.deployments.at(-1)?.startedAt ?? 0;
+  const mayBeSwept = history.deployments.some(
+    ({ config, startedAt }) => !config.aggregates?.[name] && latest - startedAt >= KEPT_AFTER_REMOVAL,
+  );
+  return [Math.max(must.length, mayBeSwept ? 0 : highestOf(history, name, parent)), may.length];
 }
 
 /** Whether the rule explains the write. A result may be behind, but it takes in every child that has never changed. */
@@ -160,6 +176,7 @@ export function isOfFunction(write: ServiceWrite, name: string, rule: Rule): boo
   const value = at(after, targets[0] as string);
   if (rule.count === 'ever' && numberIn(value) < numberIn(before && at(before, targets[0] as string)))
     throw new Violation('dip', `${name} lowered the lifetime count of ${id}.`);
+  if (rule.count === 'ever') highestOf(history, name, id, numberIn(value) || 0);
   // Handlers with a later form of the rule may already be counting.
   const later = history.deployments.slice(history.deployments.findIndex((one) => one.config === config));
   if (!before || later.some((one) => one.config.aggregates?.[name] !== rule)) return true;

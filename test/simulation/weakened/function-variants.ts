@@ -60,6 +60,11 @@ export const FUNCTION_VARIANTS: Record<string, Variant> = {
         contribution: (child) => real(rule).contribution({ ...child, target: { key: child.target.key } }, undefined),
       })),
   },
+  'lifetime-history-dropped': {
+    world: 'histories',
+    caughtAs: ['wrong-aggregate'],
+    weaken: () => swap(countingOf, (real) => (rule) => ({ ...real(rule), isHistory: () => false })),
+  },
   'parent-created-blindly': {
     world: 'creations',
     caughtAs: ['collateral'],
