@@ -1,8 +1,15 @@
-import { type AttributeValue, attributeOf, canonicalNumber, type Item, sameValue } from './attribute-value.js';
+import {
+  type AttributeValue,
+  attributeOf,
+  canonicalNumber,
+  type Item,
+  type Key,
+  sameValue,
+} from './attribute-value.js';
 import type { Entity, KeySlot, KeyTemplate } from './fanout-map.js';
 import { formatFilters } from './filter.js';
 import { LIMITS } from './limits.js';
-import { holds, type Predicate } from './predicate.js';
+import { holds, type Predicate, testedPaths } from './predicate.js';
 import { followRef, type Reference, renderKeyValue } from './render-key.js';
 import { filteredText, type Placeholders, type Subject, type Value } from './value.js';
 
@@ -17,6 +24,15 @@ export function matchEntity(entity: Entity, item: Item | undefined): Subject | u
 export function matchLive(entity: Entity, item: Item | undefined): Subject | undefined {
   const subject = matchEntity(entity, item);
   return subject && entity.deletedWhen && holds(entity.deletedWhen, subject) ? undefined : subject;
+}
+
+/** Whether the part of `match` that reads only the key rules it out. An item created there would be another entity's. */
+export function excludesKey(entity: Entity, key: Key): boolean {
+  const onKey = entity.match.filter((clause) =>
+    testedPaths([clause]).every(([name]) => Object.hasOwn(key, name ?? '')),
+  );
+  const placeholders = onKey.length > 0 ? matchKey(entity, key) : undefined;
+  return placeholders !== undefined && !holds(onKey, { item: key, placeholders });
 }
 
 /** The values of the placeholders, if the item's key fits the entity's templates. */
