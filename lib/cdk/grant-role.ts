@@ -18,6 +18,9 @@ const QUEUE_ACTIONS = {
   command: { work: [...SEND, 'sqs:GetQueueAttributes'], deadLetters: [...SEND, ...CONSUME] },
 };
 
+/** More would not fit in a role's policies, so all the indexes of their tables are granted instead. */
+const MOST_INDEXES_NAMED = 40;
+
 const WRITES = /^(Put|Update|Delete|BatchWrite)Item$/;
 
 /** Grants what one role of the engine needs for this map, and no more. With `store`, it is that store's own worker. */
@@ -31,8 +34,10 @@ export function grantRole(grantee: IGrantable, role: Engine['role'], parts: Part
     ...Array.from(parts.storeQueues, ([name, { queueArn }]) => [queueArn, ofJobs(name)] as const),
     [parts.deadLetterQueue.queueArn, new Set(QUEUE_ACTIONS[role].deadLetters)],
   ]);
+  const indexArns = new Set(needs.flatMap((need) => (typeof need.on === 'object' ? arnOf(need, parts) : [])));
   for (const need of needs) {
-    const arn = arnOf(need, parts);
+    const isCrowded = typeof need.on === 'object' && indexArns.size > MOST_INDEXES_NAMED;
+    const arn = arnOf(isCrowded ? { ...need, on: { index: '*' } } : need, parts);
     byResource.set(arn, new Set([...(byResource.get(arn) ?? []), ...need.actions.map((name) => `dynamodb:${name}`)]));
   }
   // The queues and the relay share the state table's key, and every role writes to that table.

@@ -95,8 +95,13 @@ export function compileWith(kinds: readonly RuleCompiler[], input: unknown, { st
   const options = root.options(data, { ...MAP, ...sectionsOf(kinds) }, REQUIRED);
   const sectionOf = ({ section }: RuleCompiler): Section => (options as Record<string, Section>)[section];
   const ruleCount = sumBy(usual, (kind) => sectionOf(kind)?.size ?? 0);
-  const counts = { tables: options.tables?.size ?? 0, entities: options.entities?.size ?? 0, rules: ruleCount };
-  for (const what of ['tables', 'entities', 'rules'] as const) {
+  const counts = {
+    tables: options.tables?.size ?? 0,
+    entities: options.entities?.size ?? 0,
+    rules: ruleCount,
+    stores: options.stores?.size ?? 0,
+  };
+  for (const what of ['tables', 'stores', 'entities', 'rules'] as const) {
     if (counts[what] <= LIMITS[what]) continue;
     root.report(
       'limit',
