@@ -34,6 +34,8 @@ export function withGrace<T extends GracedTarget>(
   const { store, clock, tuning } = context;
   const grace = graceSecondsOf(tuning, rule);
   if (grace === 0 || rule.mode === 'observe') return propose;
+  // The engine may plan a target more than once.
+  const postponed = new Set<T>();
   return async (observations) => {
     const proposals = await propose(observations);
     const keys = observations.flatMap(({ target }, i) => (proposals[i]?.removal ? [graceKey(rule, target.key)] : []));
@@ -58,6 +60,8 @@ export function withGrace<T extends GracedTarget>(
       distinctKeys(starting).map((key) => stateItem(key, { since: { N: String(now) }, ...expiry(clock) })),
     );
     for (const [target, seconds] of waiting) {
+      if (postponed.has(target)) continue;
+      postponed.add(target);
       // A backfill counts the deletion now, since it may have ended by the time that the grace does.
       if (!target.waited) outcome?.losses.push(effectOf(rule, { kind: 'deleted', paths: [[]], counts: true }));
       const resumed: T = { ...target, image: undefined, replaced: undefined, waited: true };

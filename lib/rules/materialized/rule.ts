@@ -1,6 +1,6 @@
 /** What the rules that create items, views and feeds, have in common in the map. */
 
-import { compact, mapValues, pick } from 'es-toolkit';
+import { compact, mapValues, omit, pick } from 'es-toolkit';
 import type { Access } from '../../engine/kind.js';
 import { type Options, oneOf, wholeNumber } from '../../map/compile/place.js';
 import type { MapConfig, Named, ValueConfig } from '../../map/config.js';
@@ -75,7 +75,7 @@ export function keysIn(
     fields: mapValues(fields, () => 'value'),
   };
   return {
-    tables,
+    tables: mapValues(tables, (table) => omit(table, ['indexes'])),
     entities: mapValues(named, (entity) => pick(entity, ['table', 'key', 'match'])),
     views: { [storedName]: least },
   };

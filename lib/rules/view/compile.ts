@@ -86,7 +86,7 @@ export function compileView(
   const adopts = options.existing === 'adopt';
   const defaults = {
     existing: 'refuse',
-    // Stored fingerprints do not tell 'remove' from saying nothing, so `settings` does.
+    // Stored fingerprints do not tell 'remove' from saying nothing, but the rule's meaning does.
     otherFields: adopts || once ? 'keep' : 'remove',
     once: false,
     onDelete: 'delete',
