@@ -14,11 +14,11 @@ import { LATENCY_MILLISECONDS } from './speed.js';
 const NOTES = 2000;
 
 /** A user's notes are under her own partition key, and go with her. */
-const CASCADE_MAP = {
+const cascadeMap = (graceSeconds: number): object => ({
   ...COPY_MAP,
   entities: { User: COPY_MAP.entities.User, Note: { key: { pk: 'USER#{userId}', sk: 'NOTE#{noteId}' } } },
-  copies: { notes: { from: 'User', to: 'Note', onDelete: 'delete' } },
-};
+  copies: { notes: { from: 'User', to: 'Note', onDelete: 'delete', graceSeconds } },
+});
 
 const ITEMS: Item[] = [user('u'), ...range(NOTES).map((n) => ({ ...userKey('u'), sk: { S: `NOTE#${n}` } }))];
 
@@ -26,7 +26,8 @@ export const cascade: Scenario = {
   name: 'cascade',
   section: 'overlap',
   async run() {
-    const { units } = await withRig(service(CASCADE_MAP), async (rig) => {
+    // A grace of one second makes the same requests as one of five minutes.
+    const { units } = await withRig(service(cascadeMap(1)), async (rig) => {
       await rig.application.put(ITEMS);
       await rig.settled({ hurry: true });
       const bill = await meter(rig, () => rig.application.remove([userKey('u')]));
@@ -49,7 +50,7 @@ export const cascade: Scenario = {
 
 /** The emulator's transactions never conflict, so this runs in virtual time. */
 async function simulatedSeconds(conflicts: boolean): Promise<number> {
-  const map = compileMap(CASCADE_MAP);
+  const map = compileMap(cascadeMap(0));
   const cloud = new Cloud(map);
   const { clock, database, observer } = cloud;
   cloud.deploy(map);

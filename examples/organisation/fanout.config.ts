@@ -29,8 +29,16 @@ export default defineConfig({
       // A deleted manager takes managerId with her, and managerName.
       onDelete: 'unlink',
     },
-    // A user who leaves, or is deleted, goes from each team's list of ids.
+    // A deleted user goes from each team's list of ids.
     members: {
+      from: 'User',
+      to: 'Team',
+      each: 'memberIds',
+      ref: { orgId: '$.orgId', userId: '@value' },
+      onDelete: 'delete',
+    },
+    // So does one who leaves.
+    leavers: {
       from: 'User',
       to: 'Team',
       each: 'memberIds',

@@ -151,7 +151,9 @@ describe('a source that comes back and goes again has a second grace', () => {
     expect(left(world)).toBe(0);
   }
 
-  test.each(ROUTES)('in a pause, %s', async (_, options) => {
+  const NO_TIME = ['where the stream handler has no time even for tombstones', { tuning: { inlineMilliseconds: -1 } }];
+
+  test.each([...ROUTES, NO_TIME])('in a pause, %s', async (_, options) => {
     const config = cascading();
     const world = await inMemory(config, [ADA, ...COPIES], options);
     await command(world, config, (context) => setPaused(context, true));
@@ -182,12 +184,14 @@ describe('a source that comes back and goes again has a second grace', () => {
   });
 
   test('while the stream handler is behind', async () => {
-    const world = await inMemory(cascading(), [ADA, ...COPIES], { batchSize: 2 });
-    // The shard hands over two records every 20 s, so the second deletion is read 200 s after the first grace has ended.
-    world.cloud.weather.window = () => 20_000;
+    const world = await inMemory(cascading(), [ADA, ...COPIES], { batchSize: 1 });
+    // The handler takes 20 s over each record, so the return is read three minutes after the first grace has ended.
+    const { clock, streamPoller } = world.cloud;
+    const invoke = streamPoller.lambda.invoke.bind(streamPoller.lambda);
+    streamPoller.lambda.invoke = (...batch) => clock.after(20_000, () => invoke(...batch));
     world.remove(userKey('ada'));
     await world.wait(20);
-    for (const n of range(46)) world.update(commentKey(0), { text: `Edit ${n}` });
+    for (const n of range(23)) world.update(commentKey(0), { text: `Edit ${n}` });
     await world.wait(260);
     world.put(ADA);
     world.remove(userKey('ada'));

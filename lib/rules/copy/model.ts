@@ -51,8 +51,8 @@ function lintCascade({ from, to, each, onDelete, cascades, place }: CopyRule): F
     finding(
       'copy.cascade-state',
       `${place}.onDelete`,
-      `The match of ${from.name} tests ${states.map(formatPath).join(', ')}, which could be a state. An item that stops meeting it counts as deleted, and ${lost} are ${onDelete.action === 'unlink' ? 'unlinked' : 'deleted'} for good.`,
-      "Keep in match only what an item is, which never changes. For a state, use deletedWhen with 'clear' or { set }.",
+      `The match of ${from.name} tests ${states.map(formatPath).join(', ')}, which could be a state. An item that stops meeting it starts no cascade, even if it is deleted later, so ${lost} are not ${onDelete.action === 'unlink' ? 'unlinked' : 'deleted'}.`,
+      "Keep in match only what an item is, which never changes. For a state, use cascadeWhen, or deletedWhen with 'clear' or { set }.",
     ),
   ];
 }
