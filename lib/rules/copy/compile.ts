@@ -1,4 +1,5 @@
 import { isEqual, isUndefined, omit, omitBy, pick, uniqBy } from 'es-toolkit';
+import { assumeTests, assumeValues } from '../../map/assumptions.js';
 import { anyFind, compileFind, type Find } from '../../map/compile/compile-find.js';
 import { guardDeletedWhen, guardFields, guardTests, guardValues } from '../../map/compile/compile-guard.js';
 import { anyValue, compilePredicate, type KnownPlaceholders } from '../../map/compile/compile-value.js';
@@ -176,6 +177,13 @@ export function compileCopy(
       { role: 'copy', entity: to, paths: toInputs },
     ],
     outputs: outputsOfCopy(copy),
+    assumptions: [
+      ...assumeTests(to, { while: whileTests }),
+      ...assumeTests(from, { cascadeWhen }),
+      ...assumeValues(fields, { subject: from, root: to }),
+      ...assumeValues(ref.values(), { subject: to, each }),
+      { is: 'reference', entity: to, where: whileTests, each, ref, target: from, absent: cascadeWhen && 'optional' },
+    ],
     triggers: nodesAt(from, triggers),
     guarded,
     fingerprint: corrected(released, from, to, testedInputs(whileTests)),
