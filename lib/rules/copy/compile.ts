@@ -167,6 +167,7 @@ export function compileCopy(
     ...copy,
     plainIds,
     once: options.once ?? false,
+    freezes: options.once || whileTests.length > 0,
     onNoRef: options.onNoRef,
     find,
     self,
