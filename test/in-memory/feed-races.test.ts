@@ -81,7 +81,12 @@ test("a sweep leaves an edge's link to its feed, and takes it once the feed is g
   const { world, hold, unfollow, refollow } = await stage(timeline({}, { views: { own } }));
   const weekAfter = async (config) => {
     await world.switchTo(config);
-    await world.wait(8 * 86_400);
+    // With no tick for a day, the service would take itself to have been down, and backfill first.
+    for (let hours = 12; hours < 7 * 24; hours += 12) {
+      await world.wait(12 * 3600);
+      await world.switchTo(config);
+    }
+    await world.wait(13 * 3600);
   };
   await weekAfter(timeline());
   const [job, unlink] = [hold(READ), hold(UNLINK)];

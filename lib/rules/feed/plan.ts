@@ -4,7 +4,7 @@ import { hasExpired, markerOf, type Release } from '../../engine/marker.js';
 import type { Found } from '../../engine/store.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { keyId } from '../../map/key.js';
-import { matchEntity } from '../../map/match-key.js';
+import { excludesKey, matchEntity } from '../../map/match-key.js';
 import { renderKey } from '../../map/render-key.js';
 import { evaluate, type Subject } from '../../map/value.js';
 import { applicationValues, materialize } from '../materialized/attributes.js';
@@ -26,7 +26,7 @@ export interface EntryTarget extends GracedTarget, Pair {
 
 export function targetOfPair({ to }: FeedRule, pair: Pair, ...parts: Key[]): EntryTarget {
   const key = renderKey(to, new Map(parts.flatMap(Object.entries)));
-  return key ? { key, ...pair } : { key: pair.source, ...pair, keyless: true };
+  return key && !excludesKey(to, key) ? { key, ...pair } : { key: pair.source, ...pair, keyless: true };
 }
 
 /**

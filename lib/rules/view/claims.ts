@@ -4,7 +4,7 @@ import { compact, sortBy } from 'es-toolkit';
 import { type AttributeValue, type Item, type Key, sameValue } from '../../map/attribute-value.js';
 import { ENTRY_KEY } from '../../map/fanout-map.js';
 import { keyId } from '../../map/key.js';
-import { matchKey, matchLive } from '../../map/match-key.js';
+import { excludesKey, matchKey, matchLive } from '../../map/match-key.js';
 import { type Path, readPath } from '../../map/path.js';
 import { holds } from '../../map/predicate.js';
 import { followRef } from '../../map/render-key.js';
@@ -38,6 +38,7 @@ export function claimsOf(rule: ViewRule, source: Item | undefined): Claims {
   for (const subject of rule.each ? elementsOf(readPath(root.item, rule.each)) : [root]) {
     const key = followRef(rule.to, rule.ref, subject, root);
     if (typeof key === 'string') claims.faults.add(key);
+    else if (excludesKey(rule.to, key)) claims.faults.add('illegal');
     else if (!claims.byKey.has(keyId(key))) claims.byKey.set(keyId(key), { key, subject, root });
   }
   if (rule.each) known.set(root.item, { rule, claims });

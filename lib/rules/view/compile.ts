@@ -128,6 +128,7 @@ export function compileView(
     onDelete,
     shared: (options.otherFields ?? defaults.otherFields) === 'keep',
     claimInputs: changeable(from, claiming),
+    notifies: once ? { decidedBy: claiming, watched: [], included: [] } : undefined,
     // Records from before it began to write create nothing.
     reach: once ? `once, ${input.mode ?? 'write'}` : undefined,
     fromInputs,

@@ -157,6 +157,23 @@ export const THEMES = {
     ],
     redeploys: 0.1,
   },
+  /** Sources that are deleted while a new cascade's backfill has yet to link their copies. */
+  unlinked: {
+    rules: ['copy'],
+    ids: 2,
+    copy: { ...BY_NAME, find: 'links', onDelete: 'delete' },
+    actions: ['appear and vanish'],
+    faults: [['stall', 'scan'], ['late message']],
+  },
+  /** Copies whose references keep changing, often to nothing. */
+  reassignments: {
+    rules: ['copy'],
+    ids: 1,
+    copy: { ...BY_NAME, onDelete: 'keep' },
+    actions: ['update', 'update', 'update', 'replace a copy', 'overwrite a copy'],
+    faults: [['late message']],
+    bursts: 4,
+  },
   /** A source that is deleted just as its copy is written. */
   tombstones: {
     rules: ['copy'],
