@@ -10,6 +10,8 @@ export type Code =
   | 'wrong-cascade'
   | 'overwritten-item'
   | 'lost-attribute'
+  | 'lost-value'
+  | 'untried'
   | 'unheld-path'
   | 'unbraked'
   | 'wrong-stamp'
