@@ -82,3 +82,31 @@ test('a head is not counted among its lines', async () => {
   const world = await inMemory(mapOf(['__metadata'], ['{p}', { p: { not: '__metadata' } }]), items);
   expect(world.get(items[0]).lines).toBe(2);
 });
+
+test.each([
+  ['an adopting view', { views: { r: { from: 'Wish', to: 'Line', fields: { n: 'n' }, existing: 'adopt' } } }],
+  [
+    'an aggregate that creates',
+    { aggregates: { r: { from: 'Wish', to: 'Line', field: 'n', sum: 'n', create: true } } },
+  ],
+])("%s writes nothing under a key that its entity's match leaves out", async (_what, rules) => {
+  const { tables, entities } = mapOf(['__metadata'], ['{p}', { p: { not: '__metadata' } }]);
+  const map = {
+    tables: { ...tables, wishes: { partitionKey: 'id' } },
+    entities: {
+      Head: { ...entities.Head, table: 'app' },
+      Line: { ...entities.Line, table: 'app' },
+      Wish: { table: 'wishes', key: { id: '{id}' } },
+    },
+    ...rules,
+  };
+  const head = { PK: 'o1', SK: '__metadata', n: 1 };
+  const world = await inMemory(map, [head]);
+  const wishes = [
+    ['o1', '__metadata'],
+    ['o2', '__metadata'],
+    ['o3', 'p1'],
+  ].map(([o, p]) => ({ id: o, o, p, n: 7 }));
+  await world.after(world.table('wishes').put(...wishes));
+  expect(world.all()).toMatchObject([head, { PK: 'o3', SK: 'p1', n: 7 }]);
+});
