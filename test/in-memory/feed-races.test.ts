@@ -79,16 +79,16 @@ test('a job from a scan, as of audit --fix, looks at the entries of an edge that
 test("a sweep leaves an edge's link to its feed, and takes it once the feed is gone", async () => {
   const own = { from: 'Post', to: 'Entry', where: { status: 'pinned' }, ref: { followerId: 'authorId' } };
   const { world, hold, unfollow, refollow } = await stage(timeline({}, { views: { own } }));
-  const weekAfter = async (config) => {
+  const untilSweepIsDue = async (config) => {
     await world.switchTo(config);
     // With no tick for a day, the service would take itself to have been down, and backfill first.
-    for (let hours = 12; hours < 7 * 24; hours += 12) {
+    for (let hours = 12; hours < 14 * 24; hours += 12) {
       await world.wait(12 * 3600);
       await world.switchTo(config);
     }
     await world.wait(13 * 3600);
   };
-  await weekAfter(timeline());
+  await untilSweepIsDue(timeline());
   const [job, unlink] = [hold(READ), hold(UNLINK)];
   await unfollow();
   world.cloud.tick(compileMap(timeline()));
@@ -97,7 +97,7 @@ test("a sweep leaves an edge's link to its feed, and takes it once the feed is g
   expect(world.logs).toContainEqual(expect.objectContaining({ message: 'Swept the state table' }));
 
   const without = { ...timeline(), views: {} };
-  await weekAfter(without);
+  await untilSweepIsDue(without);
   await world.switchTo(without);
   expect(world.links()).toBe(0);
 });

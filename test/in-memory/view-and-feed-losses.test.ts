@@ -79,6 +79,16 @@ describe.each([
     expect(rows(world)).toEqual([{ ...ROW, title: 'T1', read: true }]);
   });
 
+  test("adding otherFields: 'remove' is held where it would strip many items, and strips them once approved", async () => {
+    const world = await inMemory(map(), [...posts(12), follow('bob')]);
+    const [plain, strict] = [rows(world), map({ otherFields: 'remove' })];
+    await world.after(...plain.map(({ PK, SK }) => world.update({ PK, SK }, { read: true })));
+    await world.switchTo(strict);
+    expect([await trialOf(world, strict), rows(world)]).toEqual(['held', plain.map((row) => ({ ...row, read: true }))]);
+    await approved(world, strict);
+    expect(rows(world)).toEqual(plain);
+  });
+
   test("a field that the rule drops goes, and its path is the application's from then on", async () => {
     const world = await withNote({ fields: { title: 'title', 'meta.day': 'day' } });
     await world.switchTo(map({ fields: { heading: 'title' } }));

@@ -39,7 +39,7 @@ const SPOTS = [
 ] as const;
 
 /** A frequent fault. Aimed at one kind of request it strikes half of them, and holds one window open while all else is quick. */
-export type Aim = readonly [fault: Fault, spot?: (typeof SPOTS)[number] | 'writeStore'];
+export type Aim = readonly [fault: Fault, spot?: (typeof SPOTS)[number] | 'writeStore' | 'scan'];
 
 /** The longest stall and the longest index lag, in paces. A pace is the usual time between the application's writes. */
 export const LONGEST_STALL = 14;
