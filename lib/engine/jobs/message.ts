@@ -8,6 +8,8 @@ import type { Deletions } from '../apply-plan.js';
 import { END_GAPS } from '../derived/notifications.js';
 import { type Chore, FIELD, kindsOf, type TaskKind } from '../kind.js';
 import { BACKFILL_STEP } from '../rollout/backfill-step.js';
+import { REREAD } from '../rollout/repair-filters.js';
+import { RENEW_DEAD_LETTERS } from '../rollout/repair-tick.js';
 import { SWEEP_STEP } from '../rollout/sweep.js';
 import { TRIAL } from '../rollout/trial.js';
 import { RECHECK } from '../scheduled-audit.js';
@@ -29,7 +31,16 @@ export { tickMessage } from './outbox.js';
 /** Starts an audit of about `sample` items of each table. */
 export const auditMessage = (sample: number): object => ({ v: JOB_VERSION, audit: sample });
 
-export const CHORES: readonly Chore[] = [BACKFILL_STEP, SWEEP_STEP, READ_POINTER, RECHECK, TRIAL, END_GAPS];
+export const CHORES: readonly Chore[] = [
+  BACKFILL_STEP,
+  SWEEP_STEP,
+  READ_POINTER,
+  RECHECK,
+  TRIAL,
+  END_GAPS,
+  REREAD,
+  RENEW_DEAD_LETTERS,
+];
 
 const { key, count, time, flag } = FIELD;
 const v = z.literal(JOB_VERSION);
