@@ -7,6 +7,7 @@ import { reviewHolds } from '../hold.js';
 import { releaseParkedWork } from '../jobs/outbox.js';
 import { kindsOf } from '../kind.js';
 import { adoptPause } from '../state/pause.js';
+import { hasChangedUnseen } from '../state/respelling.js';
 import {
   isCurrent,
   type RuleState,
@@ -30,6 +31,7 @@ export async function adoptMap(context: Context): Promise<void> {
   const { map, telemetry } = context;
   // One time for all the rules, or their backfills could fall due at different ticks, and share no scan.
   const quietAt = context.clock.now() + context.rollout.quietSeconds * 1000;
+  await retryUnseenChanges(context);
   const { current: states, absent } = await readAllRuleStates(context);
   await saveRespellings(context, states);
   const leaving = [...absent].filter(([, { removed }]) => !removed);
@@ -64,6 +66,22 @@ export async function adoptMap(context: Context): Promise<void> {
   await sweepIfDue(context, { current: states, absent });
   await reviewHolds(context);
 }
+
+/** Such a rule is tried and backfilled as any changed rule is. Call it before the new map is saved. */
+async function retryUnseenChanges(context: Context): Promise<void> {
+  const { map } = context;
+  const deployed = await readDeployedMap(context);
+  if (!deployed || deployed.fingerprint === map.fingerprint) return;
+  for (const rule of map.rules.values()) {
+    if (!hasChangedUnseen(map, rule, deployed.config)) continue;
+    await updateRuleState(context, rule.name, (state) =>
+      isCurrent(state, rule) && state ? { ...state, fingerprint: '', meaning: UNKNOWN_MEANING } : state,
+    );
+  }
+}
+
+/** No rule has it, so the state is no longer taken for that of the rule as it is now. */
+const UNKNOWN_MEANING = { fingerprint: '', whole: '' };
 
 async function noteRemoval(context: Context, storedName: string, state: RuleState): Promise<void> {
   const deployed = await readDeployedMap(context);

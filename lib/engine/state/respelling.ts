@@ -3,6 +3,7 @@
  * compares a state's fingerprint or reach with a rule's can go on doing so, before the first tick too.
  */
 
+import { isEqual } from 'es-toolkit';
 import { compileWith, withRuleAlone } from '../../map/compile/compile-map.js';
 import type { MapConfig } from '../../map/config.js';
 import { FanoutError } from '../../map/fanout-error.js';
@@ -42,6 +43,13 @@ export async function recognised<State extends Spelling>(
   const deployed = await readDeployed();
   const earlier = deployed && ruleIn(map, deployed.config, rule.storedName);
   return earlier ? asSpeltBy(rule, withMeaning(earlier, state)) : state;
+}
+
+/** Whether a rule has changed in a way that its fingerprint, which must stay as it was released, does not show. */
+export function hasChangedUnseen(map: FanoutMap, rule: Rule, deployed: MapConfig): boolean {
+  const earlier = ruleIn(map, deployed, rule.storedName);
+  if (earlier?.fingerprint !== rule.fingerprint || isEqual(earlier.settings, rule.settings)) return false;
+  return meaningOf(earlier).whole !== meaningOf(rule).whole;
 }
 
 function ruleIn({ kinds }: FanoutMap, config: MapConfig, storedName: string): Rule | undefined {

@@ -3,7 +3,7 @@ import { STATE_TABLE } from '../../../lib/engine/state/state-table.js';
 import { TALLY_PREFIX } from '../../../lib/engine/tally.js';
 import { JOURNAL_TABLE } from '../../../lib/engine/undo/journal.js';
 import type { Write } from '../../../lib/engine/write.js';
-import { type Item, type Key, sameValue } from '../../../lib/map/attribute-value.js';
+import { type Item, type Key, MAX_ITEM_BYTES, sameValue } from '../../../lib/map/attribute-value.js';
 import type { Table } from '../../../lib/map/fanout-map.js';
 import { keyOf } from '../../../lib/map/key.js';
 import { applyWrite, conditionHolds } from './apply-write.js';
@@ -44,7 +44,10 @@ export class MemoryDatabase {
   write(writes: readonly Write[], writer: Writer): boolean {
     const stored = writes.map(({ table, key }) => this.table(table.name).get(key));
     if (!writes.every(({ conditions }, i) => conditions.every((one) => conditionHolds(stored[i], one)))) return false;
-    const results = writes.map((write, i) => applyWrite(write, stored[i], this.cloud.settings.maxItemBytes));
+    // A lower limit is for the application's items. The service's own hold definitions of rules.
+    const limit = ({ table }: Write): number =>
+      table === STATE_TABLE || table === JOURNAL_TABLE ? MAX_ITEM_BYTES : this.cloud.settings.maxItemBytes;
+    const results = writes.map((write, i) => applyWrite(write, stored[i], limit(write)));
     for (const [i, { table, key }] of writes.entries()) this.store(table.name, key, results[i], writer);
     return true;
   }
