@@ -176,6 +176,8 @@ export interface DeployedMap {
   readonly previous?: string | undefined;
   readonly workers: number;
   readonly rollout: Rollout;
+  /** The default grace, which the local stack shortens. */
+  readonly graceSeconds?: number | undefined;
   /** Until then, the streams may be filtered for an earlier map. */
   readonly filtersHoldAt?: number | undefined;
 }
@@ -194,6 +196,7 @@ export async function saveDeployedMap(context: Context): Promise<void> {
     previous: stored?.fingerprint === map.fingerprint ? stored.previous : stored?.fingerprint,
     workers,
     rollout,
+    graceSeconds: context.tuning.graceSeconds,
     filtersHoldAt: filtersHoldAt(context, stored),
   }));
 }

@@ -7,6 +7,7 @@ import { sendWork } from '../../engine/jobs/outbox.js';
 import type { Database, Telemetry } from '../../engine/ports.js';
 import { type DeployedMap, readDeployedMap } from '../../engine/state/rule-state.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
+import { TUNING } from '../../engine/tuning.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { compileMap } from '../../rules/index.js';
@@ -62,9 +63,10 @@ export async function openDeployment(
     const map = deployed ? compileMap(deployed.config) : NO_MAP;
     const adopted = deployed && deployed.fingerprint === (options.fingerprint ?? deployed.fingerprint);
     const doubt = !adopted ? NOT_ADOPTED : map.fingerprint === deployed.fingerprint ? undefined : OTHER_RELEASE;
-    const { workers, rollout } = deployed ?? {};
+    const { workers, rollout, graceSeconds = TUNING.graceSeconds } = deployed ?? {};
+    const tuning = { graceSeconds, ...options.tuning };
     const stores = await storesFor(clients, map, options);
-    const context = commandContext(clients, map, resources, { ...options, workers, rollout, stores });
+    const context = commandContext(clients, map, resources, { ...options, tuning, workers, rollout, stores });
     return { context, clients, resources, doubt, close: () => close(clients, context) };
   } catch (error) {
     clients.destroy();
