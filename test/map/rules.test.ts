@@ -50,7 +50,7 @@ describe('a compiled rule', () => {
     expect(map.rules.get('r')).toMatchObject({
       mode: 'write',
       once: false,
-      onNoRef: 'keep',
+      onNoRef: undefined,
       onDelete: { action: 'keep' },
       while: [],
       find: { by: 'index', shards: 1, settleSeconds: 30 },
