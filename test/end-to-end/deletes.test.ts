@@ -16,22 +16,26 @@ function withUser(entity, rule) {
   return config;
 }
 
+const expire = (world) => world.emulator.expireItems(4.1e12);
+const unmatch = (world) => world.update(userKey('ada'), { type: 'bot' });
+
 test.each([
-  ['expires', (world) => world.emulator.expireItems(4.1e12)],
-  ['stops meeting match', (world) => world.update(userKey('ada'), { type: 'bot' })],
-])('a source that %s counts as deleted', async (_, remove) => {
-  const world = await seededWorld(withUser({ match: { type: 'user' } }, { onDelete: 'delete' }), [ada, filled]);
+  ['expires', 'delete', expire, undefined],
+  ['stops meeting match', 'clear', unmatch, comment(0, 'ada', undefined, { author: {} })],
+  ['stops meeting match', 'delete', unmatch, filled],
+])('a source that %s, under onDelete %j', async (_, onDelete, remove, expected) => {
+  const world = await seededWorld(withUser({ match: { type: 'user' } }, { onDelete }), [ada, filled]);
   await world.after(remove(world));
-  expect(await first(world)).toBeUndefined();
+  expect(await first(world)).toEqual(expected);
 });
 
 describe('a cascade', () => {
-  const cascade = blog({ onDelete: 'delete' });
+  const cascade = blog({ onDelete: 'delete', graceSeconds: 0 });
   const copy = comment(0, 'ada', 'A');
 
   test.each([
     ['its source comes back', (world) => world.put(ada), copy],
-    ['it is re-pointed', (world) => world.update(commentKey(0), { authorId: 'eve' }), comment(0, 'eve', 'A')],
+    ['it is re-pointed', (world) => world.update(commentKey(0), { authorId: 'eve' }), comment(0, 'eve')],
   ])('spares a copy if %s just before the delete lands', async (_, meanwhile, expected) => {
     const world = await seededWorld(cascade, [ada, copy]);
     const deletes = justBefore(world, writeTo(world), () => meanwhile(world));

@@ -24,7 +24,10 @@ test.each([
   ['a rename', user('ada', 'B'), { B: 8 }],
   ['a cascade', undefined, {}],
 ])('%s reaches the copies that a lagging index hid, in one second pass', async (_, changed, names) => {
-  const world = await seededWorld(byIndex({}, { onDelete: 'delete' }), [user('ada', 'A'), ...indexed(8)]);
+  const world = await seededWorld(byIndex({}, { onDelete: 'delete', graceSeconds: 0 }), [
+    user('ada', 'A'),
+    ...indexed(8),
+  ]);
   const hand = await byHand(world);
   const queries = intercept(world, queriesIndex, ({ body }, count) => {
     if (count <= 4) body.ExpressionAttributeValues[':0'] = { S: 'a partition that holds nothing yet' };

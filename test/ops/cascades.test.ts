@@ -9,10 +9,10 @@ import { itemLetter, operate } from './operate.js';
 
 const ADA = user('ada', 'Ada');
 
-/** The lines of the first block of commands under a heading of the runbook. */
+/** The lines of the last block of commands under a heading of the runbook. */
 function procedure(heading) {
   const runbook = readFileSync(new URL('../../docs/runbook.md', import.meta.url), 'utf8');
-  return runbook.split(`### ${heading}\n`)[1].split('```sh\n')[1].split('\n```')[0].split('\n');
+  return runbook.split(`### ${heading}\n`)[1].split('\n### ')[0].split('```sh\n').at(-1).split('\n```')[0].split('\n');
 }
 
 async function afterDeletion(options) {
@@ -105,8 +105,8 @@ test.each([
   expect([(await world.get(note)).authorName, await world.deadLetters()]).toEqual(['Ada', []]);
 });
 
-test('a ban takes a member of a set, and only --orphans takes the ids and references of a source never written', async () => {
-  const cascade = { from: 'User', cascadeWhen: { banned: true } };
+test('a deletion takes a member of a set, and only --orphans takes the ids and references of a source never written', async () => {
+  const cascade = { from: 'User' };
   const copies = {
     likers: { ...cascade, to: 'Post', each: 'likers', ref: { userId: '@value' }, onDelete: 'delete' },
     author: { ...cascade, to: 'Comment', ref: { userId: 'authorId' }, onDelete: 'unlink' },
@@ -120,19 +120,44 @@ test('a ban takes a member of a set, and only --orphans takes the ids and refere
     comment(2, 'ada'),
   );
   await world.settled();
-  await world.update(userKey('bob'), { banned: true });
+  await world.remove(userKey('bob'));
   await world.settled();
   expect((await world.get(postKey(1))).likers).toEqual(new Set(['ada', 'eve']));
 
   expect(await world.fanout('audit', '--fix')).toMatchObject({ status: 1 });
   expect(await world.get(commentKey(1))).toEqual(comment(1, 'eve'));
   const asking = await world.fanout('audit', '--fix', '--orphans');
-  expect(asking.stderr).toContain(
-    'removes the reference and the copied fields of every Comment whose User is absent or meets',
-  );
+  expect(asking.stderr).toContain('removes the reference and the copied fields of every Comment whose User is absent.');
   expect(await world.fanout('audit', '--fix', '--orphans', '--yes')).toMatchObject({ status: 0 });
   expect([(await world.get(postKey(1))).likers, await world.get(commentKey(1))]).toEqual([
     new Set(['ada']),
     commentKey(1),
   ]);
+});
+
+test('under cascadeWhen, --orphans takes the copies of a source that meets it, and not those of an absent one', async () => {
+  const world = await operate(blog({ onDelete: 'delete', cascadeWhen: { banned: true }, fields: undefined }));
+  const staying = [comment(1, 'ada'), comment(3, 'eve')];
+  await world.behindItsBack(() => world.put(ADA, user('bob', 'Bob', { banned: true }), comment(2, 'bob'), ...staying));
+  const asking = await world.fanout('audit', '--fix', '--orphans');
+  expect(asking.stderr).toContain('deletes every Comment whose User meets cascadeWhen.');
+  expect(await world.fanout('audit', '--fix', '--orphans', '--yes')).toMatchObject({ status: 0 });
+  expect(await Promise.all([1, 2, 3].map((id) => world.get(commentKey(id))))).toEqual([
+    staying[0],
+    undefined,
+    staying[1],
+  ]);
+});
+
+test('audit reports the copies of a source that has stopped meeting match, and --orphans leaves them', async () => {
+  const config = blog({ onDelete: 'delete' });
+  config.entities.User.match = { type: 'user' };
+  const world = await operate(config);
+  const copies = [comment(1, 'ada', 'Ada'), comment(2, 'bob', 'Bob')];
+  await world.put({ ...ADA, type: 'user' }, user('bob', 'Bob', { type: 'user' }), ...copies);
+  await world.settled();
+  await world.put(ADA);
+  await world.settled();
+  const { json } = await world.fanout('audit', '--fix', '--orphans', '--yes', '--json');
+  expect([json.rules.commentAuthor.orphans, await world.get(commentKey(1))]).toEqual([1, copies[0]]);
 });

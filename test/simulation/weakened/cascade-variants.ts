@@ -3,8 +3,8 @@ import { stamped } from '../../../lib/engine/write.js';
 import { matchEntity } from '../../../lib/map/match-key.js';
 import type { CopyRule } from '../../../lib/rules/copy/compile.js';
 import { decideOnDelete } from '../../../lib/rules/copy/deleted.js';
-import { formerValueEdits, leftBehind } from '../../../lib/rules/copy/former-source.js';
-import { causesCascade, sourceOf } from '../../../lib/rules/copy/plan.js';
+import { leftBehind } from '../../../lib/rules/copy/former-source.js';
+import { causesCascade } from '../../../lib/rules/copy/plan.js';
 import { effectOn } from '../../../lib/rules/copy/react.js';
 import { nextVersion } from '../oracle/judge-stamps.js';
 import { alterPlans, swap, type Variant } from './variant.js';
@@ -35,7 +35,7 @@ export const CASCADE_VARIANTS: Record<string, Variant> = {
     weaken: () => swap(graceSecondsOf, () => (_, rule) => rule.graceSeconds ?? 0),
   },
   'backfill-without-cascade': {
-    world: 'cascades',
+    world: 'unlinked',
     caughtAs: ['stale-copy'],
     weaken: () =>
       swap(
@@ -44,16 +44,15 @@ export const CASCADE_VARIANTS: Record<string, Variant> = {
           real(context, rule, absent, observations, { ...reason, linkedAt: undefined }),
       ),
   },
-  'former-values-stay': { world: 'links', caughtAs: ['stale-copy'], weaken: () => swap(leftBehind, () => () => []) },
-  'any-value-is-former': {
-    world: 'links',
+  'former-values-stay': {
+    world: 'reassignments',
+    caughtAs: ['stale-copy'],
+    weaken: () => swap(leftBehind, () => () => []),
+  },
+  'keep-drops-former-values': {
+    world: 'reassignments',
     caughtAs: ['collateral'],
-    weaken: () =>
-      swap(
-        formerValueEdits,
-        () => (rule, _, digests) =>
-          digests.size > 0 ? rule.fields.map(({ path }) => ({ path, value: undefined })) : [],
-      ),
+    weaken: () => swap(leftBehind, (real) => (rule, change) => real({ ...rule, onNoRef: undefined }, change)),
   },
   'cascade-when-unpinned': {
     world: 'unlinks',
@@ -70,10 +69,11 @@ export const CASCADE_VARIANTS: Record<string, Variant> = {
     world: 'unlinks',
     caughtAs: ['wrong-cascade'],
     weaken: () =>
-      swap(sourceOf, (real) => (rule, item) => {
-        const source = real(rule, item);
-        return source.state === 'absent' && source.subject ? { ...source, state: 'deleted' } : source;
-      }),
+      swap(
+        decideOnDelete,
+        (real) => (context, rule, absent, observations, reason) =>
+          real(context, rule, absent, observations, rule.cascadeWhen ? { ...reason, orphans: true } : reason),
+      ),
   },
   'unlink-unguarded': {
     world: 'unlinks',
