@@ -100,7 +100,7 @@ async function follow(
     const backfills = Object.values(now).flatMap((rule) => rule.backfill ?? []);
     const scanned = backfills.reduce((sum, one) => sum + one.scanned, 0);
     const waiting = backfills.some((one) => one.status === 'waiting');
-    onProgress?.(waiting ? 'Waiting for the earlier handlers to end' : 'Backfilling', scanned, expected);
+    onProgress?.(waiting ? 'Waiting for the earlier handlers to end' : 'Backfilling, in all passes', scanned, expected);
     if (queued > 0 || waiting || scanned !== last.scanned) last = { scanned, aliveAt: clock.now() };
     else if (clock.now() - last.aliveAt > stuckSeconds * 1000) return false;
     await clock.sleep(Math.min(2000, polls * 100));

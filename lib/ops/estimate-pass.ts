@@ -5,6 +5,7 @@ import type { Context } from '../engine/engine.js';
 import { type Pass, relationsOf, scannedBy } from '../engine/kind.js';
 import { type Plan, shouldGo, withDependents } from '../engine/plan.js';
 import { segmentsFor } from '../engine/rollout/backfill.js';
+import { savedByWrite } from '../engine/undo/pending-losses.js';
 import { type Item, itemSize, readUnits, writeUnits } from '../map/attribute-value.js';
 import type { Table } from '../map/fanout-map.js';
 import { distinctKeys, keyId } from '../map/key.js';
@@ -123,8 +124,16 @@ function writesOf(rule: Rule, pass: Pass, plans: readonly Plan[], sources: numbe
     unwritable: pass.revisits ? 0 : plans.filter(({ problem }) => problem).length,
     // Each write comes back as a record, and its check reads the source again.
     readUnits: (sources * written.length) / (plans.length || 1),
-    writeUnits: sumBy(written, ({ bytes = 0 }) => writeUnits(bytes)),
+    writeUnits: sumBy(written, ({ bytes = 0 }) => writeUnits(bytes)) + journalUnits(rule, written),
   };
+}
+
+/** Losses are saved together, so small ones share a unit. They are compressed too, which makes this an upper bound. */
+function journalUnits({ undo }: Rule, plans: readonly Plan[]): number {
+  const saved = plans.flatMap(({ loss, write, observation: { item } }) =>
+    undo && loss && write && item ? savedByWrite(write, item) : [],
+  );
+  return saved.length > 0 ? writeUnits(Buffer.byteLength(JSON.stringify(saved))) : 0;
 }
 
 /** The parents of a rule that has no tallies yet, planned from a count of their children. */

@@ -126,11 +126,56 @@ test('the parents that a wrong ref would create are counted beforehand', async (
   expect(diff.json.writes).toBe(40);
 });
 
+const LIFETIME = { field: 'n', count: 'ever' };
+
+test.each([
+  [
+    'a while that is widened by a slip',
+    copy({ price: 'price' }, { while: { status: { not: 'paid' } } }),
+    copy({ price: 'price' }, { while: { status: { not: 'piad' } } }),
+    'replace Order.price on 20 of 20',
+  ],
+  [
+    'a misspelt deletedWhen',
+    copy({ buyer: 'name' }),
+    {
+      ...copy({ buyer: 'name' }, { onDelete: { set: { status: 'cancelled' } } }),
+      entities: { ...shop().entities, User: { ...shop().entities.User, deletedWhen: { status: { not: 'actve' } } } },
+    },
+    'on 20 of 20',
+  ],
+])('diff fails %s, and passes its rollback', async (_, right, wrong, cause) => {
+  const world = await shopWith(ITEMS.map((item) => (item.name ? { ...item, price: 99 } : item)));
+  await world.deploy(right);
+  expect(await world.diff(wrong)).toMatchObject({ status: 1, stdout: expect.stringContaining(cause) });
+  await world.deploy(wrong);
+  expect(await world.audit()).toMatchObject({ status: 1, stdout: expect.stringContaining('1 rule is held.') });
+  expect((await world.diff(right)).status).toBe(0);
+});
+
+test('diff fails a lifetime count that would become a plain one', async () => {
+  const world = await shopWith();
+  await world.deploy(total(LIFETIME));
+  for (const i of range(20)) await world.remove(orderKey(i));
+  await world.put({ ...orderKey(99), ...ORDER });
+  await world.settled();
+  expect(await world.diff(total({ ...LIFETIME, count: true }), '--json')).toMatchObject({
+    status: 1,
+    json: { replaced: 20 },
+  });
+});
+
 test('a few losses are a risk, but hold nothing', async () => {
   const world = await shopWith(ITEMS.map((item, i) => (i < 6 ? { ...item, buyer: 'Mine' } : item)));
   const { status, json } = await world.diff(copy({ buyer: 'name' }), '--json');
   expect([status, json.replaced, json.filled]).toEqual([1, 3, 17]);
   expect(json.changes[0].risks).toEqual([expect.stringContaining('replace values on 3')]);
+});
+
+test('an estimate prices the undo journal', async () => {
+  const world = await shopWith();
+  const units = async (undo) => (await world.diff(copy({ status: 'status' }, { undo }), '--json')).json.writeUnits;
+  expect(await units(true)).toBeGreaterThan(await units(false));
 });
 
 test('a changed template is no risk, and nor is a rollback that loses nothing', async () => {

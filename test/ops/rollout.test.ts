@@ -16,6 +16,8 @@ async function withOldItems(items, options = {}) {
 }
 
 const staleComments = (count) => [user('ada', 'Ada'), ...comments(count, 'ada', 'old')];
+/** Filling in a value holds no rule, however many items lack it. */
+const bareComments = (count) => [user('ada', 'Ada'), ...comments(count, 'ada')];
 const rulesOf = async (world) => (await world.fanout('status', '--json')).json.rules;
 
 async function deploy(world, config, options = {}) {
@@ -77,7 +79,8 @@ test('an estimate counts a scan that rules share once, and at the rate that it k
 test('a manual backfill waits to be asked, costs about its estimate, and writes nothing the second time', async () => {
   const users = Array.from({ length: 20 }, (_, i) => user(i, `Name ${i}`));
   const world = await withOldItems([...users, ...Array.from({ length: 200 }, (_, i) => comment(i, String(i % 20)))]);
-  await deploy(world, everyKind(), manual);
+  // As in a deployment, the handlers do not read the rules' states again for each write.
+  await deploy(world, everyKind(), { ...manual, tuning: { cacheMilliseconds: 10_000, longestDelaySeconds: 0 } });
   expect((await world.fanout('status')).stdout).toMatch(/commentAuthor +copy +writing +needed: run "fanout backfill"/);
 
   world.emulator.meter.reset();
@@ -103,7 +106,7 @@ test('a manual backfill waits to be asked, costs about its estimate, and writes 
 });
 
 test('a backfill that is under way is joined, and one that is cancelled stops after its page', async () => {
-  const world = await withOldItems(staleComments(100));
+  const world = await withOldItems(bareComments(100));
   await deploy(world, blog(), { ...manual, ...smallPages });
   const scans = holdScans(world);
   expect((await world.fanout('backfill', '--json')).json).toMatchObject({ started: ['commentAuthor'], joined: [] });
@@ -111,7 +114,7 @@ test('a backfill that is under way is joined, and one that is cancelled stops af
   expect((await world.fanout('backfill', '--cancel', '--json')).json.cancelled).toEqual(['commentAuthor']);
   scans.release();
   await world.settled();
-  expect(authorNames(await world.scan()).old).toBeGreaterThanOrEqual(80);
+  expect(authorNames(await world.scan()).undefined).toBeGreaterThanOrEqual(80);
   expect((await rulesOf(world)).commentAuthor.backfill.status).toBe('cancelled');
 });
 
@@ -130,7 +133,7 @@ test('waiting ends, and says so, when no job is left to carry a backfill on', as
 });
 
 test('live work overtakes a backfill', async () => {
-  const world = await withOldItems(staleComments(300));
+  const world = await withOldItems(bareComments(300));
   await deploy(world, blog(), { ...manual, tuning: { ...smallPages.tuning, inlineItems: 0 } });
   await world.put(user('bob', 'Bob'), comment('b', 'bob', 'Bob'));
   await world.settled();
@@ -139,7 +142,7 @@ test('live work overtakes a backfill', async () => {
   await world.fanout('backfill');
   await eventually(() => expect(scans.held).toHaveLength(2));
   await world.update(userKey('bob'), { name: 'Robert' });
-  await eventually(async () => expect(authorNames(await world.scan())).toEqual({ old: 300, Robert: 1 }));
+  await eventually(async () => expect(authorNames(await world.scan())).toEqual({ undefined: 300, Robert: 1 }));
 
   scans.release();
   await world.settled();
@@ -166,10 +169,16 @@ test('a deployment adds, changes and removes rules while their jobs are queued',
     blogWith({ copies: { kept, changed: copy('changed', '{name|upper}'), added: copy('added', 'name') } }),
   );
   await world.settled();
+  // No definition computes the old name, and the rename came before this one.
+  expect((await world.fanout('approve', '--rule', 'changed', '--yes', '--json')).json.approved).toBe(true);
+  await world.settled();
   const expected = { kept: 'Countess', changed: 'COUNTESS', added: 'Countess', removed: 'Ada' };
   expect((await world.scan()).filter(({ authorId }) => authorId)).toMatchObject(Array(30).fill(expected));
   expect((await world.fanout('status', '--json')).json).toMatchObject({ deadLetters: 0, removedRules: ['removed'] });
 
+  // Cleanup takes only the values that the rule would compute.
+  await world.update(userKey('ada'), { name: 'Ada' });
+  await world.settled();
   const unasked = await world.fanout('cleanup', '--rule', 'removed');
   expect(unasked).toMatchObject({ status: 2, stderr: expect.stringContaining('Comment.removed from 30 items') });
   expect((await world.fanout('cleanup', '--rule', 'removed', '--yes', '--json')).json).toMatchObject({ cleared: 30 });

@@ -195,3 +195,34 @@ test('a rule is not called held for a path that holds only another rule', async 
   const { json } = await audit(world, '--json', ...under(world, everyKind()));
   expect([json.rules.written.held.length > 0, json.rules.commentAuthor.held]).toEqual([true, []]);
 });
+
+test('an orphan that each of many views could claim is one row and one example', async () => {
+  const kinds = range(10).map((i) => [`Kind${i}`, { key: { PK: `KIND${i}#{id}`, SK: 'K' } }]);
+  const views = kinds.map(([from]) => [`by${from}`, { from, to: 'UserByName', existing: 'adopt' }]);
+  const entities = { ...blogWith().entities, ...Object.fromEntries(kinds) };
+  const world = await operate(blogWith({ entities, views: Object.fromEntries(views) }));
+  await world.put(nameKey('Nobody'), ...range(10).map((i) => ({ PK: `KIND${i}#1`, SK: 'K', name: `N${i}` })));
+  await world.settled();
+  const { stdout } = await audit(world);
+  expect(stdout).toMatch(/^1 item is not right\./);
+  expect(stdout.match(/^ *byKind.*/gm)).toEqual([
+    expect.stringMatching(/^byKind0 and 9 more, each +2 +0 +1 /),
+    expect.stringContaining('orphan: no source claims it'),
+  ]);
+});
+
+test('where the children are too many to add up, neither an estimate nor explain passes a guess for a result', async () => {
+  const large = range(60).map((i) => comment(`large${i}`, '0', undefined, { text: 'x'.repeat(390_000) }));
+  const world = await tableWith([...counted(200, 0), ...large]);
+  const map = blogWith({ aggregates: { written } });
+  const { json } = await world.fanout('backfill', '--estimate', '--json', ...under(world, map));
+  expect([json.writes, json.uncompared > 100]).toEqual([0, true]);
+  expect(await world.fanout('diff', '--fail-on', 'risk', '--config', world.save('map.json', map))).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining('A sample cannot add up their children'),
+  });
+  expect(await explain(world, userKey(1), ...under(world, map), '--table', `app=${world.name}`)).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining('It was not checked'),
+  });
+});

@@ -84,6 +84,12 @@ function warningLines(rules: readonly Named[]): [idle: string[], others: string[
   return [lines(all.filter(({ code }) => code === 'no-match')), lines(all.filter(({ code }) => code !== 'no-match'))];
 }
 
+/** Equal for rules with the same counts and the same examples, as when each takes one item for its orphan. */
+function sameTrouble([, { samples, ...counts }]: Named): string {
+  const figures = Object.values(counts).filter((value) => typeof value === 'number');
+  return JSON.stringify([figures, uniq(Object.values(samples).flat().map(itemOf)).sort()]);
+}
+
 type Column = [head: string, count: keyof Counts, isShown: boolean];
 
 function countsTable(report: AuditReport, shown: readonly Named[], options: AuditOptions, most?: number): string {
@@ -103,8 +109,15 @@ function countsTable(report: AuditReport, shown: readonly Named[], options: Audi
     ...chosen.map(([, at]) => counts[at]),
   ];
   const all = Object.keys(report.rules).length;
-  const rows = [...shown.slice(0, most).map(row), ...(all > 1 ? [row(['(all)', report])] : [])];
-  const unlisted = shown.length - (most ?? shown.length);
+  const groups = most === undefined ? shown.map((one) => [one]) : Object.values(groupBy(shown, sameTrouble));
+  const rows = [
+    ...groups.slice(0, most).flatMap(([first, ...others]) => {
+      if (!first) return [];
+      return [row([others.length > 0 ? `${first[0]} and ${others.length} more, each` : first[0], first[1]])];
+    }),
+    ...(all > 1 ? [row(['(all)', report])] : []),
+  ];
+  const unlisted = groups.slice(most ?? groups.length).flat().length;
   const rest = sentences(
     unlisted > 0 && `${counted(unlisted, 'more rule needs', 'more rules need')} attention.`,
     shown.length > 0 && all > shown.length && `No drift under the other ${counted(all - shown.length, 'rule')}.`,

@@ -73,7 +73,7 @@ export async function audit(deployment: Deployment, options: AuditOptions): Prom
   const kept = new SampleKeeper(scope.context.map);
   let complete = false;
   try {
-    const expected = sample ? 0 : facts.reduce((sum, { items }) => sum + items, 0);
+    const expected = sample ? 0 : facts.reduce((sum, { items }, i) => sum + (tables[i] === STATE_TABLE ? 0 : items), 0);
     await scanTables(scope, tables, journal, kept, expected, options);
     if (!signal?.aborted) await recountParents(scope, journal, options);
     if (!sample)
@@ -109,7 +109,7 @@ async function scanTables(
   const turn = rateLimit(clock, rate);
   const finders = await Promise.all(KINDS.map(({ audit }) => audit?.strayFinder?.(scope)));
   const strayOf: StrayFinder = (table, item) => finders.map((find) => find?.(table, item)).find(Boolean);
-  let [scanned, failed] = [journal.totals.scanned, false];
+  let [scanned, failed] = [journal.totals.scanned - (journal.totals.ofState ?? 0), false];
   for (const [position, table] of tables.entries()) {
     // A resumed audit keeps its segments, since a cursor belongs to one.
     const places = [...(journal.places[position] ?? [])];
@@ -127,8 +127,8 @@ async function scanTables(
       stopped: () => failed || options.signal?.aborted === true,
       willFix: (differences) => journal.willFix(differences),
       onScanned(items) {
-        scanned += items;
-        options.onProgress?.('Auditing', scanned, expected);
+        if (table !== STATE_TABLE) scanned += items;
+        options.onProgress?.(table === STATE_TABLE ? 'Comparing tallies' : 'Auditing', scanned, expected);
       },
     };
     await sideBySide([...places.entries()], places.length, ([segment, from]) =>
