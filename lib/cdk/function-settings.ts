@@ -15,14 +15,20 @@ const ENVIRONMENT_BYTES = 4096;
 const OTHER_VARIABLES_BYTES = 200;
 const SECRET_BYTES = 65_536;
 /** For a name or a URL that is known only at deployment. No queue's URL is longer. */
-const TOKEN_BYTES = 136;
-/** For a partition, a region or an account, in the ARN of what was imported by its name. */
-const PLACE_BYTES = 16;
+const TOKEN_BYTES = 138;
+/** For the partition, region and account in the ARN of what was imported by its name. */
+const PLACE_BYTES = 48;
 
-const bytesOf = (json: string): number =>
-  json
-    .replace(/\$\{Token\[AWS\.(Partition|Region|AccountId)\.\d+\]\}/g, ' '.repeat(PLACE_BYTES))
-    .replace(/\$\{Token\[[^\]]*\]\}/g, ' '.repeat(TOKEN_BYTES)).length;
+const TOKEN = /\$\{Token\[[^\]]*\]\}/g;
+
+/** A text with tokens in it is one name, URL or ARN, however many they are. */
+function bytesOf(json: string): number {
+  const deployed = (text: string): string => {
+    const known = text.replace(TOKEN, '');
+    return known === text ? text : ' '.repeat(Math.max(TOKEN_BYTES, known.length + PLACE_BYTES));
+  };
+  return json.replace(/"[^"]*"/g, deployed).length;
+}
 
 /** A handler's settings, but for where its resources are. */
 export type OwnSettings = Omit<FunctionSettings, 'resources'>;

@@ -2,121 +2,95 @@ import { existsSync, statSync } from 'node:fs';
 import { mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { kebabCase } from 'es-toolkit';
-import type { PackageOptions, Template } from '../cdk/package-stack.js';
+import { dirname, join } from 'node:path';
+import type { Command } from 'commander';
+import { attempt, kebabCase } from 'es-toolkit';
+import { checkSettings } from '../cdk/package/settings.js';
+import type { Template } from '../cdk/package/synthesize.js';
 import { loadMap } from '../files/load-map.js';
-import { FanoutError, quote, suggest } from '../map/fanout-error.js';
+import { findSettingsFile, loadSettings } from '../files/load-settings.js';
+import { FanoutError } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';
+import { asSettings, leftOut, type SettingFlags, type Settings, settingFlags, withFlags } from './package-flags.js';
 import { note, print, writeText } from './print.js';
-import { type CommonFlags, countUpTo, numberParser, type Report, repeatable, subcommand } from './subcommand.js';
+import { type CommonFlags, type Report, subcommand } from './subcommand.js';
 
-interface Flags extends CommonFlags, Omit<PackageOptions, 'renamedTables'> {
+interface Flags extends CommonFlags, SettingFlags {
   readonly out: string;
-  readonly renamedTable?: Record<string, string>;
+  readonly settings?: string;
 }
 
 /** A template that starts otherwise is somebody else's. */
 const HEADER = '# Written by "fanout package".';
-
-/** The days for which CloudWatch Logs can keep a log. */
-const RETENTION = [
-  1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653,
-];
+/** Starts a line of the template that lets the next run notice a flag that was left out. */
+const FROM_FLAGS = '# Settings that came from flags: ';
 
 export function packageCommand(): Command {
-  const count = countUpTo();
-  return subcommand('package', 'write a CloudFormation template and the handlers, to deploy without a CDK app')
+  const command = subcommand('package', 'write a CloudFormation template and the handlers, to deploy without a CDK app')
     .requiredOption('--out <dir>', 'the folder for template.yaml and the handlers')
-    .option(
-      '--create-table <name>',
-      'a table of the map to create (default: all exist, and are parameters)',
-      repeatable,
-    )
-    .option('--table-key <name>', 'an existing table that has a customer managed key', repeatable)
-    .option(
-      '--renamed-table <name=first>',
-      'a table of the map, and the name that it was first deployed under',
-      renaming,
-    )
-    .option('--encryption-key', 'take a customer managed key for the state table, queues and logs')
-    .option('--vpc', 'take subnets and a security group for the handlers')
-    .option('--alarm-topic', 'take an SNS topic for the alarms')
-    .option('--operator-policy', 'create a managed policy with what the commands need')
-    .option('--deletion-protection', 'protect the created tables and the state table')
-    .option('--tracing', 'trace the handlers with X-Ray')
-    .addOption(new Option('--backfill <when>', 'for a new or changed rule').choices(['automatic', 'manual']))
-    .option('--workers <count>', 'the most workers that run at once', count)
-    .option('--batch-window <seconds>', 'how long Lambda gathers stream records', seconds)
-    .option('--audit-schedule <expression>', 'when to audit a sample, such as "rate(1 day)"', schedule)
-    .option('--audit-sample <items>', 'how many items of each table one audit reads', count)
-    .option('--max-lag <seconds>', "the Lag alarm's threshold", count)
-    .option('--log-retention <days>', 'how long logs are kept', retention)
-    .option('--stream-handler-memory-size <MB>', "the stream handler's memory", count)
-    .option('--worker-memory-size <MB>', "the worker's memory", count)
-    .option('--stream-handler-reserved-concurrency <count>', 'concurrency set aside for the stream handler', count)
-    .option('--worker-reserved-concurrency <count>', 'concurrency set aside for the worker', count)
-    .action(async (flags: Flags) => print(await writePackage(flags), flags));
+    .option('--settings <file>', 'the settings (default: fanout.package.yaml or .json, beside the map)');
+  for (const option of settingFlags()) command.addOption(option);
+  return command.action(async (flags: Flags) => print(await writePackage(flags), flags));
 }
 
-function renaming(text: string, earlier: Record<string, string> = {}): Record<string, string> {
-  const [, name, first] = /^([^=]+)=(.+)$/.exec(text) ?? [];
-  if (name && first) return { ...earlier, [name]: first };
-  throw new InvalidArgumentError('Expected NAME=FIRST, such as shop=app.');
-}
-
-const seconds = numberParser(/^\d+$/, (value) => value <= 300, 'Expected a whole number of seconds from 0 to 300.');
-
-function schedule(text: string): string {
-  if (/^(rate\((1 (minute|hour|day)|([2-9]|[1-9]\d+) (minute|hour|day)s)\)|cron\((\S+ ){5}\S+\))$/.test(text))
-    return text;
-  throw new InvalidArgumentError('Expected such as "rate(1 day)", "rate(6 hours)" or "cron(0 3 * * ? *)".');
-}
-
-function retention(text: string): number {
-  if (RETENTION.includes(Number(text))) return Number(text);
-  throw new InvalidArgumentError(`Expected one of ${RETENTION.join(', ')}.`);
-}
-
-async function writePackage({ out, config, json: _, renamedTable, ...options }: Flags): Promise<Report> {
+async function writePackage({ out, config, json: _, settings: named, ...flags }: Flags): Promise<Report> {
   const map = await loadMap(config);
-  checkTableFlags(map, options);
+  const settingsFile = named ?? findSettingsFile(dirname(config ?? '.'));
+  const kept = settingsFile === undefined ? {} : await loadSettings(settingsFile);
+  // First alone, so that an error names the file only where the file is at fault.
+  checkSettings(kept, map, settingsFile);
+  const fromFlags = asSettings(flags);
+  const all = withFlags(kept as Settings, fromFlags);
+  const settings = checkSettings(all, map, undefined);
   const file = join(out, 'template.yaml');
-  if (existsSync(file) && !(await readFile(file, 'utf8')).includes(HEADER)) {
-    const message = 'This command did not write it, so it is left as it is. Give --out a folder of its own.';
-    throw new FanoutError('file.exists', message, { path: file });
-  }
+  if (existsSync(file)) checkEarlier(file, await readFile(file, 'utf8'), all);
+
   requireCdk();
-  const [{ synthesizePackage }, { stringify }] = await Promise.all([import('../cdk/package-stack.js'), import('yaml')]);
+  const [{ synthesizePackage }, { stringify }] = await Promise.all([
+    import('../cdk/package/synthesize.js'),
+    import('yaml'),
+  ]);
   const assembly = await mkdtemp(join(tmpdir(), 'dynamo-fanout-'));
   try {
-    const { template, warnings } = synthesizePackage(map, { ...options, renamedTables: renamedTable }, assembly);
+    const { template, warnings } = synthesizePackage(map, settings, assembly);
     warnings.forEach(note);
     await writeHandlers(template, assembly, out);
     // CloudFormation reads YAML 1.1, where an unquoted 2012-10-17 is a date.
     const yaml = stringify(template, { version: '1.1', lineWidth: 0 });
-    await writeText(file, `${HEADER} Change the map or the flags, and run it again.\n${yaml}`, 'w');
-    return report(file, template, map);
+    await writeText(file, headerFor(fromFlags) + yaml, 'w');
+    return report(file, settingsFile, template, map);
   } catch (error) {
-    throw inTermsOfFlags(error);
+    throw inTermsOfSettings(error, fromFlags, settingsFile);
   } finally {
     await rm(assembly, { recursive: true });
   }
 }
 
-function checkTableFlags({ tables }: FanoutMap, { createTable = [], tableKey = [] }: PackageOptions): void {
-  const refuse = (path: string, message: string): never => {
-    throw new FanoutError('command.table', message, { path });
-  };
-  for (const [flag, names] of Object.entries({ '--create-table': createTable, '--table-key': tableKey })) {
-    for (const [i, name] of names.entries()) {
-      if (!tables.has(name)) refuse(flag, `The map has no table ${quote(name)}. ${suggest(name, tables.keys())}`);
-      if (names.indexOf(name) < i) refuse(flag, `${quote(name)} is given twice.`);
-    }
+function headerFor(fromFlags: Settings): string {
+  // YAML ends a comment at some characters beyond ASCII.
+  const json = JSON.stringify(fromFlags).replace(
+    /[^ -~]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+  return `${HEADER} Change the map or the settings, and run it again.\n${json === '{}' ? '' : `${FROM_FLAGS}${json}\n`}`;
+}
+
+/** A setting that went unnoticed would be undone by the next deployment, and with it perhaps a table or a key. */
+function checkEarlier(file: string, text: string, settings: Settings): void {
+  if (!text.includes(HEADER)) {
+    const message = 'This command did not write it, so it is left as it is. Give --out a folder of its own.';
+    throw new FanoutError('file.exists', message, { path: file });
   }
-  const both = tableKey.find((name) => createTable.includes(name));
-  if (both !== undefined) refuse('--table-key', `It is for an existing table, and ${quote(both)} is created.`);
+  const line = text.split('\n', 2).find((one) => one.startsWith(FROM_FLAGS));
+  const [, earlier] = attempt(() => JSON.parse(line?.slice(FROM_FLAGS.length) ?? '{}'));
+  const missing = Object.entries(leftOut(earlier ?? {}, settings));
+  if (missing.length === 0) return;
+  const message = [
+    'It was written with flags that are left out now. To keep what they set, add this to fanout.package.yaml:',
+    ...missing.map(([name, value]) => `  ${name}: ${JSON.stringify(value)}`),
+    'To undo it, delete the template first.',
+  ];
+  throw new FanoutError('package.flag-left-out', message.join('\n'), { path: file });
 }
 
 /** They are large, so installing this package does not bring them. */
@@ -149,21 +123,27 @@ async function writeHandlers({ Resources }: Template, assembly: string, out: str
   }
 }
 
-function report(template: string, { Parameters = {} }: Template, { fingerprint }: FanoutMap): Report {
+function report(
+  template: string,
+  settings: string | undefined,
+  { Parameters = {} }: Template,
+  { fingerprint }: FanoutMap,
+): Report {
   const parameters = Object.entries(Parameters).map(([name, { Description }]) => ({ name, description: Description }));
   const width = Math.max(...parameters.map(({ name }) => name.length));
   const lines = [
-    `Wrote ${template} and the handlers.${parameters.length > 0 ? ' Its parameters:' : ''}`,
+    `Wrote ${template} and the handlers${settings ? `, with the settings in ${settings}` : ''}.${parameters.length > 0 ? ' Its parameters:' : ''}`,
     ...parameters.map(({ name, description }) => `  ${name.padEnd(width)}  ${description}`),
     'See docs/packaging.md in dynamo-fanout to deploy it with the AWS CLI, SAM, Serverless Framework, SST or Terraform.',
   ];
-  return { data: { template, parameters, fingerprint }, text: lines.join('\n') };
+  return { data: { template, settings, parameters, fingerprint }, text: lines.join('\n') };
 }
 
-/** The construct names its props, and each has a flag of the same words. */
-function inTermsOfFlags(error: unknown): unknown {
+/** The construct names its props, and each has a setting and a flag of the same words. */
+function inTermsOfSettings(error: unknown, fromFlags: Settings, file: string | undefined): unknown {
   if (!(error instanceof FanoutError) || error.code !== 'construct.props') return error;
-  const flagOf = (prop: string): string => `--${kebabCase(prop === 'renamedTables' ? 'renamedTable' : prop)}`;
-  const message = error.message.replace(/^\w+(?=:)|\bauditSchedule\b/g, flagOf).replace('deploying.md', 'packaging.md');
+  const placeOf = (prop: string): string =>
+    prop in fromFlags ? `--${kebabCase(prop === 'renamedTables' ? 'renamedTable' : prop)}` : `${file}: ${prop}`;
+  const message = error.message.replace(/^\w+(?=[:.])/, placeOf).replace('deploying.md', 'packaging.md');
   return new FanoutError(error.code, message, { cause: error });
 }

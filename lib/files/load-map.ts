@@ -13,12 +13,16 @@ type Parser = (text: string, file: string, onImport?: OnImport) => unknown;
 const json: Parser = (text, file) => parseJson(text, { file, line: 1, column: 1 }, exactNumber);
 const yaml: Parser = async (text, file) => (await import('./parse-yaml.js')).parseYaml(text, file);
 
-const PARSERS = new Map<string, Parser>([
-  ...['.ts', '.mts', '.cts', '.js', '.mjs', '.cjs'].map((extension) => [extension, importMap] as const),
+export const DATA_PARSERS = new Map<string, Parser>([
   ['.json', json],
   ['.jsonc', json],
   ['.yaml', yaml],
   ['.yml', yaml],
+]);
+
+const PARSERS = new Map<string, Parser>([
+  ...['.ts', '.mts', '.cts', '.js', '.mjs', '.cjs'].map((extension) => [extension, importMap] as const),
+  ...DATA_PARSERS,
 ]);
 
 /**
@@ -32,15 +36,21 @@ export async function loadMap(file: string | undefined = findMapFile('.'), onImp
     throw new FanoutError('file.no-map', `${message} Write one with "fanout init", or name one with --config.`);
   }
   const parse = byExtension(PARSERS, file);
-  const text = await readText(file, FILE_LIMITS.mapFileBytes);
-  if (text.trim() === '') throw new FanoutError('file.empty', 'The file is empty.', { path: file });
-  const fence = /^\s*(?=```)/.exec(text)?.[0].split('\n').length;
-  if (fence) throw new FanoutError('file.syntax', pastingFault('```') ?? '', { path: `${file}:${fence}:1` });
+  const text = await readConfigText(file);
   try {
     return compileUserMap(await parse(text, file, onImport));
   } catch (error) {
     throw error instanceof FanoutError && error.code === 'map.invalid' ? invalidMap(error.problems, file) : error;
   }
+}
+
+/** The text of a file that a person wrote or pasted. */
+export async function readConfigText(file: string): Promise<string> {
+  const text = await readText(file, FILE_LIMITS.mapFileBytes);
+  if (text.trim() === '') throw new FanoutError('file.empty', 'The file is empty.', { path: file });
+  const fence = /^\s*(?=```)/.exec(text)?.[0].split('\n').length;
+  if (fence) throw new FanoutError('file.syntax', pastingFault('```') ?? '', { path: `${file}:${fence}:1` });
+  return text;
 }
 
 /** @throws FanoutError unless the name of the map's file ends in one of `choices`. */

@@ -65,7 +65,7 @@ export function parseYaml(text: string, file: string): unknown {
 
   const [offset] = error.pos;
   if (error.code === 'MULTIPLE_DOCS')
-    return fail('file.syntax', 'A map is one YAML document. Remove the "---".', offset);
+    return fail('file.syntax', 'The file must be one YAML document. Remove the "---".', offset);
   const line = text.split('\n')[lineCounter.linePos(offset).line - 1] ?? '';
   const [template] = PLACEHOLDER.exec(line.slice(0, 2000).replace(QUOTED, '')) ?? [];
   if (!template) return fail('file.syntax', `${error.message}.`, offset);

@@ -1,26 +1,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { parse } from 'yaml';
-import { fileWith, folderWith } from '../files/scratch.js';
-import { fanout } from '../ops/operate.js';
+import { folderWith } from '../files/scratch.js';
 import { blog } from '../support/blog.js';
 import config from './every-rule.config.js';
-import { readTemplate } from './read-template.js';
+import { pack } from './pack.js';
 import { standIn, synthesize } from './synthesize.js';
-
-async function pack(map, flags = '', out = folderWith({})) {
-  const args = ['--config', fileWith('map.json', JSON.stringify(map)), '--out', out];
-  const result = await fanout(
-    'package',
-    ...args,
-    ...[flags].flat().flatMap((text) => text.match(/rate\(.*|\S+/g) ?? []),
-  );
-  if (result.status !== 0) return result;
-  const text = readFileSync(join(out, 'template.yaml'), 'utf8');
-  const template = parse(text, { version: '1.1' });
-  return { ...result, ...readTemplate(template, standIn), template, text, out };
-}
 
 test('existing tables and streams are parameters, and nothing needs a bootstrap or this machine', async () => {
   const { template, text, out, one, all, stdout, stderr } = await pack(blog());
@@ -41,7 +26,7 @@ test('existing tables and streams are parameters, and nothing needs a bootstrap 
     service: 'AWS::StackName/Fanout',
     resources: { tables: { app: 'AppTableName' } },
   });
-  expect((await pack(blog(), '', out)).text).toBe(text);
+  expect((await pack(blog(), '', { out })).text).toBe(text);
 });
 
 test('the resources are those of the construct, under the same logical ids', async () => {
@@ -86,21 +71,24 @@ test('tables with odd or like names get parameters of their own', async () => {
 });
 
 test.each([
-  ['--create-table ap', '--create-table: The map has no table "ap". Did you mean "app"?'],
-  ['--create-table app --table-key app', '--table-key: It is for an existing table'],
-  ['--renamed-table shop=app', '--renamed-table: The map has no table "shop"'],
+  ['--create-table ap', 'createTables: There is no table "ap". Did you mean "app"?'],
+  ['--create-table app --table-key app', 'tableKeys.app: This table is created'],
+  ['--renamed-table shop=app', 'renamedTables.shop: There is no table "shop"'],
   ['--workers 1', '--workers: Give a whole number from 2 to 1000'],
   ['--audit-schedule daily', 'Expected such as "rate(1 day)"'],
   ['--batch-window 0.5', 'Expected a whole number of seconds'],
   ['--log-retention 2', 'Expected one of 1, 3, 5'],
 ])('%s is refused, and nothing is written', async (flags, message) => {
   const out = folderWith({});
-  expect(await pack(blog(), flags, out)).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+  expect(await pack(blog(), flags, { out })).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
   expect(readdirSync(out)).toEqual([]);
 });
 
 test("a project's own template.yaml is left alone", async () => {
   const out = folderWith({ 'template.yaml': 'Resources: {}' });
-  expect(await pack(blog(), '', out)).toMatchObject({ status: 2, stderr: expect.stringContaining('did not write it') });
+  expect(await pack(blog(), '', { out })).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('did not write it'),
+  });
   expect(readFileSync(join(out, 'template.yaml'), 'utf8')).toBe('Resources: {}');
 });

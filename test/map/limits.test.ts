@@ -11,6 +11,7 @@ describe('a map past a limit', () => {
   // biome-ignore format: a table
   it.each([
     ['20 tables', { tables: numbered(21, (i) => [`t${i}`, tables.app]), entities: {} }],
+    ['20 stores', blog({ stores: numbered(21, (i) => [`s${i}`, { type: 'valkey' }]) })],
     ['200 entities', { tables, entities: numbered(201, (i) => [`e${i}`, {}]) }],
     ['200 rules', blog({ copies: numbered(101, (i) => [`c${i}`, {}]), views: numbered(100, (i) => [`v${i}`, {}]) })],
     ['64 fields', withCopy({ fields: numbered(65, (i) => [`f${i}`, 'a']) })],

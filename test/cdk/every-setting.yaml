@@ -1,0 +1,33 @@
+createTables: [views, sessions]
+tableKeys: { likes: true }
+renamedTables: { views: lists }
+destinations:
+  toBus: { bus: ShopBusArn }
+  alsoToBus: { bus: ShopBusArn }
+  toQueue: { queue: true, key: true }
+  toKnown: { queue: "arn:aws:sqs:eu-west-1:111111111111:known" }
+stores:
+  cache:
+    secret: true
+    key: true
+    vpc: { subnets: [subnet-0a, subnet-0b], securityGroups: [sg-0a, sg-0b] }
+  search: { domain: true }
+vpc: true
+streamsEndpoint: true
+encryptionKey: true
+alarmEmails: [ops@example.com]
+operatorPolicy: true
+backfill: manual
+workers: 3
+batchWindow: 0
+auditSchedule: cron(0 3 * * ? *)
+auditSample: 50
+maxLag: 60
+logRetention: 7
+removalPolicy: destroy
+deletionProtection: true
+tracing: true
+streamHandlerMemorySize: 600
+workerMemorySize: 2048
+streamHandlerReservedConcurrency: 20
+workerReservedConcurrency: 5
