@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import {
+  DescribeStreamCommand,
   type DynamoDBStreamsClient,
   GetRecordsCommand,
   GetShardIteratorCommand,
@@ -14,6 +15,7 @@ import type { FanoutMap } from '../map/fanout-map.js';
 import { type Clients, namedError, request, toRequestError } from './clients.js';
 import { dynamoDatabase } from './dynamo-database.js';
 import { type StreamRecord, toChange } from './handlers.js';
+import { renewDeadLetters } from './renew-dead-letters.js';
 import { addressOf, type Resources, tableOfStream } from './resources.js';
 import { wireReply } from './write-sender.js';
 
@@ -46,6 +48,7 @@ export function sqsQueues(client: SQSClient, resources: Resources): Queues {
         DelaySeconds: delaySeconds,
         MessageGroupId: queue === 'deadLetters' ? undefined : group,
       })),
+    renewDeadLetters: (sentBefore, deadline) => renewDeadLetters(client, urlOf('deadLetters'), sentBefore, deadline),
   };
 }
 
@@ -124,9 +127,21 @@ export function dynamoStreams(client: DynamoDBStreamsClient, map: FanoutMap, res
         StreamArn,
         ShardId,
         SequenceNumber,
-        ShardIteratorType: 'AT_SEQUENCE_NUMBER',
+        ShardIteratorType: SequenceNumber === undefined ? 'TRIM_HORIZON' : 'AT_SEQUENCE_NUMBER',
       });
       return (await streamRequest(() => client.send(command))).ShardIterator;
+    },
+
+    async shards(StreamArn) {
+      const shards: { id: string; parent: string | undefined }[] = [];
+      let ExclusiveStartShardId: string | undefined;
+      do {
+        const command = new DescribeStreamCommand({ StreamArn, ExclusiveStartShardId });
+        const { StreamDescription: page } = await streamRequest(() => client.send(command));
+        for (const { ShardId: id = '', ParentShardId: parent } of page?.Shards ?? []) shards.push({ id, parent });
+        ExclusiveStartShardId = page?.LastEvaluatedShardId;
+      } while (ExclusiveStartShardId !== undefined);
+      return shards;
     },
 
     async read(ShardIterator) {
