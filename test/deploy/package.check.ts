@@ -35,7 +35,7 @@ test('a package deploys beside an existing table, mends its stale copies and fol
   const folder = folderWith({ 'map.json': JSON.stringify(blog()) });
   const [map, out, packaged] = ['map.json', 'fanout', 'packaged.yaml'].map((name) => join(folder, name));
   const written = await fanout(moto, 'nobody', 'package', '--config', map, '--out', out, '--batch-window', '0');
-  expect(written).toMatchObject({ status: 0, stderr: '' });
+  expect(written).toMatchObject({ status: 0, stderr: expect.stringMatching(/^Nobody subscribes.*\n$/) });
   const file = join(out, 'template.yaml');
   await aws(moto, 's3', 'mb', 's3://artifacts');
   const upload = ['--template-file', file, '--s3-bucket', 'artifacts', '--output-template-file', packaged];
