@@ -107,12 +107,24 @@ test('a view goes when its source expires', async () => {
 test.each([
   ['deleted', (world) => world.remove(loginKey('a'))],
   ['edited', (world) => world.update(loginKey('a'), { name: 'wrong' })],
-  ['added to', (world) => world.update(loginKey('a'), { extra: 1 })],
-])('a view that is %s by hand is restored', async (_, meddle) => {
-  const world = await seededWorld(logins(), [ada]);
+  ['added to', (world) => world.update(loginKey('a'), { extra: 1 }), { otherFields: 'remove' }],
+])('a view that is %s by hand is restored', async (_, meddle, rule) => {
+  const world = await seededWorld(logins(rule), [ada]);
   const before = await world.all('');
   await world.after(meddle(world));
   expect([await world.all(''), world.writes()]).toEqual([before, 1]);
+});
+
+test("the application's attributes stay through an update, and move byte for byte with a re-keyed view", async () => {
+  const world = await seededWorld(logins({ fields: { name: 'name', 'meta.name': 'name' } }), [ada]);
+  const own = { seen: new Set([1, 2]), 'a.b': new Uint8Array([0, 255]) };
+  await world.after(world.update(loginKey('a'), { ...own, meta: { name: 'Ada', read: true } }));
+  await world.after(world.update(userKey('ada'), { name: 'A' }));
+  await world.after(world.update(userKey('ada'), { email: 'b' }));
+  expect((await world.all('LOGIN')).map(({ _fanout, ...item }) => item)).toEqual([
+    { ...loginKey('b'), ...own, name: 'A', meta: { name: 'A', read: true } },
+  ]);
+  expect(await world.deadLetters()).toEqual([]);
 });
 
 test("a view that is saved back without its marker has become the application's, and is reported", async () => {
