@@ -8,6 +8,10 @@ test('without its store, a mirror keeps its work, the commands say what they nee
   const marker = { v: 1, rule: 'gone', source: { PK: 'A', SK: 'A' }, key: { PK: 'X', SK: 'X' } };
   await world.put(user('ada', 'Ada'), { PK: 'X', SK: 'X', _fanout: marker });
   await world.settled();
+  expect(world.logs).toContainEqual({
+    level: 'error',
+    message: expect.stringMatching(/cache has no URL.*--store cache=URL/),
+  });
   expect((await world.fanout('status')).stdout).toMatch(/Queued for cache: [1-9]/);
 
   const audit = (...flags) => world.fanout('audit', '--checkpoints', world.path('kept'), ...flags);

@@ -98,7 +98,8 @@ test('an index, a leaderboard and profiles follow the table, and what is done to
     'is stale at name',
   );
   expect(await audit()).toMatchObject({
-    stderr: expect.stringContaining('To look at catalogue, pass --store search=URL.'),
+    status: 1,
+    stdout: expect.stringMatching(/catalogue.*--store search=URL/),
   });
 
   expect((await audit('--fix', '--json', ...stores)).json).toMatchObject({ fixed: 3, unfixed: 1 });
