@@ -25,9 +25,9 @@ import {
   UniqueViolation,
   type Written,
 } from '../engine/remote-store.js';
+import { inGroups } from '../map/in-groups.js';
 import { toBson } from './bson.js';
 import { type Documents, idOf, isProof, rawDocuments, TICKETS, type Ticket, ticketsOf } from './mongodb-collection.js';
-import { inGroups } from './values.js';
 
 const DUPLICATE_KEY = 11_000;
 /** DocumentDB takes 32 MB in a transaction, and a read of what is replaced must fit one batch of 16. */

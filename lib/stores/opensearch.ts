@@ -23,9 +23,10 @@ import {
 } from '../engine/remote-store.js';
 import type { AttributeValue, Item } from '../map/attribute-value.js';
 import { fingerprint } from '../map/fingerprint.js';
+import { inGroups } from '../map/in-groups.js';
 import type { Adapter, Connection } from './open-store.js';
 import { Indexes, MARKER } from './opensearch-index.js';
-import { inGroups, toJson, withScalars } from './values.js';
+import { toJson, withScalars } from './values.js';
 
 /** One id that is longer fails a whole request. */
 const ID_BYTES = 512;
