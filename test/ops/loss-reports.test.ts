@@ -153,16 +153,18 @@ test.each([
   expect((await world.diff(right)).status).toBe(0);
 });
 
-test('diff fails a lifetime count that would become a plain one', async () => {
+test('diff counts the totals that fall when a lifetime count becomes a plain one, and passes the rollback that restores them', async () => {
   const world = await shopWith();
   await world.deploy(total(LIFETIME));
   for (const i of range(20)) await world.remove(orderKey(i));
   await world.put({ ...orderKey(99), ...ORDER });
   await world.settled();
-  expect(await world.diff(total({ ...LIFETIME, count: true }), '--json')).toMatchObject({
-    status: 1,
-    json: { replaced: 20 },
-  });
+  const plain = total({ ...LIFETIME, count: true });
+  expect((await world.diff(plain, '--json')).json).toMatchObject({ ...NONE, updated: 20 });
+  await world.deploy(plain);
+  expect((await world.diff(total(LIFETIME))).status).toBe(0);
+  await world.deploy(total(LIFETIME));
+  expect((await world.get(userKey(0))).n).toBe(1);
 });
 
 test('a few losses are a risk, but hold nothing', async () => {
