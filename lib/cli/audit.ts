@@ -35,7 +35,7 @@ function run(flags: Flags): Promise<void> {
   if (orphans && !fix) throw new FanoutError('command.flags', 'It goes with --fix.', { path: '--orphans' });
   return withTables(flags, fix ? 'writes' : 'reads', async (deployment, watch) => {
     const effects = orphans ? await effectsOnOrphans(deployment, { ...flags, ...watch }) : [];
-    const caution = 'That includes items whose source is only not written yet.';
+    const caution = 'An item whose source is only not written yet counts as an orphan too.';
     watch.hideProgress();
     if (effects.length > 0) await confirm([...effects, caution].join('\n'), flags.yes);
     const data = await audit(deployment, { ...flags, ...watch });

@@ -270,6 +270,7 @@ test.each([
   expect((await world.audit('--fix', '--orphans')).stderr).toMatch(/That is 2 of 22 items\..*Pass --yes/s);
   expect(await world.audit('--fix', '--orphans', '--yes', '--json')).toMatchObject({ status: 0, json: { fixed: 2 } });
   expect((await world.get(orderKey(90)))?.state).toBeUndefined();
+  expect((await world.audit('--fix', '--orphans')).stderr).toMatch(/None of 2\d items is an orphan now.*Pass --yes/s);
 
   await world.fanout('pause');
   expect((await world.fanout('undo', '--rule', 'rule', '--yes', '--json')).json).toMatchObject({ restored: 2 });

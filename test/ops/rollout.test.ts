@@ -176,12 +176,12 @@ test('a deployment adds, changes and removes rules while their jobs are queued',
   expect((await world.scan()).filter(({ authorId }) => authorId)).toMatchObject(Array(30).fill(expected));
   expect((await world.fanout('status', '--json')).json).toMatchObject({ deadLetters: 0, removedRules: ['removed'] });
 
-  // Cleanup takes only the values that the rule would compute.
-  await world.update(userKey('ada'), { name: 'Ada' });
-  await world.settled();
-  const unasked = await world.fanout('cleanup', '--rule', 'removed');
+  // The copies are out of date by now, so nothing shows that they are the rule's.
+  const cleanup = (...flags) => world.fanout('cleanup', '--rule', 'removed', ...flags);
+  expect((await cleanup()).stdout).toContain('Left values on 30 items');
+  const unasked = await cleanup('--stale');
   expect(unasked).toMatchObject({ status: 2, stderr: expect.stringContaining('Comment.removed from 30 items') });
-  expect((await world.fanout('cleanup', '--rule', 'removed', '--yes', '--json')).json).toMatchObject({ cleared: 30 });
+  expect((await cleanup('--stale', '--yes', '--json')).json).toMatchObject({ cleared: 30 });
   expect((await world.scan()).filter((item) => item.removed)).toEqual([]);
 });
 

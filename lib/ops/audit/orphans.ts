@@ -20,6 +20,8 @@ export async function effectsOnOrphans(deployment: Deployment, options: AuditOpt
   if (!report.complete)
     throw new FanoutError('command.interrupted', 'It was stopped while counting the orphans. Nothing was changed.');
 
+  // Even so the operator is asked, since the fix takes those that appear before its own scan.
+  if (report.pendingOrphans === 0) return [`None of ${counted(report.checked, 'item')} is an orphan now.`];
   return rules.flatMap((rule) => {
     const counts = report.rules[rule.name];
     if (!counts?.pendingOrphans) return [];
