@@ -131,15 +131,16 @@ async function sendInTurn(
     stamped(write, rule.to.onWrite, observation.item, clock.now()),
   );
   const [write, ...others] = writes as [Write];
-  let written = false;
+  let [written, attempts] = [false, 0];
+  const count = (): void => void attempts++;
   try {
     written = await (checks.length > 0
-      ? store.transact([...inOneTransaction(write, checks), ...others])
-      : store.write(write));
+      ? store.transact([...inOneTransaction(write, checks), ...others], count)
+      : store.write(write, count));
   } finally {
     for (const plan of plans) await reportDeletions(context, rule, plan, written);
   }
-  if (written) losses.written(plans);
+  if (!written && attempts === 1) losses.refused(plans);
   const lost = written ? plans.filter(({ loss }) => loss).length : 0;
   if (lost > 0) telemetry.record('Losses', lost, rule.name);
   const edited = plans.filter(

@@ -1,6 +1,6 @@
 /** A planner says what an item should be. This turns that into one conditional write. Pure. */
 
-import { compact, difference, uniqBy } from 'es-toolkit';
+import { compact, difference, partition, uniqBy } from 'es-toolkit';
 import {
   type AttributeValue,
   attributeOf,
@@ -55,8 +55,8 @@ export interface Wanted {
 export type Shape =
   | Part
   /**
-   * Its key, what it `keeps` and these edits. It is created if it is missing. With `keeps`, an item that exists is
-   * updated and not put, so that an attribute which the application adds meanwhile stays too.
+   * Its key, what it `keeps` and these edits. It is created if it is missing. An item that exists is updated and not
+   * put, so that an attribute which the application adds meanwhile is never dropped unseen.
    */
   | { readonly is: 'whole'; readonly edits: readonly WantedEdit[]; readonly keeps?: Item | undefined }
   /** Every element of a list, a set or a map, with paths that start at the element. */
@@ -129,6 +129,7 @@ const WHOLE: readonly Path[] = [[]];
 
 /** A transaction takes 100 actions, and one is the write. */
 const MOST_CHECKS = 99;
+const MOST_REMOVALS = 30;
 
 /** `doubts` are the paths on whose account nothing may be taken away. */
 export function planOf(
@@ -274,14 +275,18 @@ function planWhole(
   const verdict = { stale: compared ? differences(compared, right) : WHOLE, held, removes };
   if (compared && sameItem(compared, item)) return verdict;
   const bytes = Math.max(itemSize(item), itemSize(stored ?? {}));
-  if (!stored || !keeps) {
+  if (!stored) {
     const conditions = asObserved(table, stored, rule.toInputs);
     return { ...verdict, bytes, write: { action: 'put', table, key, item, conditions } };
   }
-  const paths = differences(edited(stored, unstamped) ?? stored, item);
+  const all = differences(edited(stored, unstamped) ?? stored, item);
+  // An expression holds 4 KB, and the application may have put any number of attributes on the item.
+  const [own, others] = partition(all, ([name]) => edits.some(({ path }) => path[0] === name));
+  const paths = [...own, ...others.slice(0, MOST_REMOVALS)];
   const conditions = asObserved(table, stored, outermost([...rule.toInputs, ...paths]));
   const update = paths.map((path) => ({ path, value: readPath(item, path) }));
-  return { ...verdict, bytes, write: { action: 'update', table, key, edits: update, conditions } };
+  const partial = paths.length < all.length;
+  return { ...verdict, bytes, partial, write: { action: 'update', table, key, edits: update, conditions } };
 }
 
 /** Plans the update that gives an item the wanted values, on condition that all that the rule reads is as observed. */

@@ -70,15 +70,24 @@ export class Store {
     return retry(this.engine, this.deadline, () => this.engine.database.scan(scan));
   }
 
-  /** False may also mean that the write landed and its reply was lost. Either way the caller looks again. */
-  async write(write: Write): Promise<boolean> {
+  /**
+   * After several attempts, false may also mean that the write landed and its reply was lost. Either way the caller
+   * looks again.
+   */
+  async write(write: Write, onAttempt?: () => void): Promise<boolean> {
     // Links are what is deleted in bulk.
     if (write.table === STATE_TABLE && write.action === 'delete')
       await takeStateTurn(this.engine, this.deadline, [write.key]);
-    return retry(this.engine, this.deadline, () => this.engine.database.write(write));
+    return retry(this.engine, this.deadline, () => {
+      onAttempt?.();
+      return this.engine.database.write(write);
+    });
   }
 
-  transact(writes: readonly Write[]): Promise<boolean> {
-    return retry(this.engine, this.deadline, () => this.engine.database.transact(writes));
+  transact(writes: readonly Write[], onAttempt?: () => void): Promise<boolean> {
+    return retry(this.engine, this.deadline, () => {
+      onAttempt?.();
+      return this.engine.database.transact(writes);
+    });
   }
 }

@@ -2,7 +2,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { outliveReaders } from '../../lib/cli/print.js';
 import type { Counts, Detail } from './journal.js';
 import { bundleSimulation } from './load-simulation.js';
-import type { World } from './world/themes.js';
+import type { World } from './simulate.js';
 
 const SHORT_TRACE = 40;
 

@@ -3,7 +3,7 @@
  * One that would cause many is held until an operator approves it.
  */
 
-import { chunk, uniq, uniqBy } from 'es-toolkit';
+import { chunk, sum, uniq, uniqBy, zip } from 'es-toolkit';
 import { z } from 'zod';
 import type { Item } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
@@ -16,7 +16,6 @@ import { type Context, outOfTime, reaches } from '../engine.js';
 import { notice, refreshSightings } from '../hold.js';
 import { queueAfresh, sendTick } from '../jobs/outbox.js';
 import { type Chore, keepsLedger, passesOf, scannedBy } from '../kind.js';
-import { pacedScan } from '../pacer.js';
 import { type Plan, withDependents } from '../plan.js';
 import { causeOf } from '../retry.js';
 import {
@@ -31,6 +30,7 @@ import { judgeLosses, type Loss } from '../undo/loss.js';
 import { isUnderWay } from './backfill.js';
 import { doubtsAbout } from './doubts.js';
 import { rolloutOf } from './rollout-state.js';
+import { type Sample, type Samples, samplesFor } from './sample.js';
 
 /** Losses on more than a tenth of the items that a rule matches, and on ten or more, hold it. */
 export const isTooMany = ({ losses, matched }: Pick<Findings, 'losses' | 'matched'>): boolean =>
@@ -60,79 +60,48 @@ export function trialText(rule: string, findings: Findings): string {
   return `${rule} is held: ${causesToHold(findings)} See them with fanout audit --rule ${rule}, then fanout approve --rule ${rule}, or roll back.`;
 }
 
-interface Sample {
-  readonly items: readonly Item[];
-  /** How many of the table's items each one stands for. 1 where it is the whole table. */
-  readonly weight: number;
-}
+/** A trial that outlasted its invocation would never end. So it judges by what it has seen in this time. */
+const TRIAL_MILLISECONDS = 40_000;
 
-/** Ever smaller parts of a table, until one can be read to its end. */
-const SEGMENTS = [1, 16, 256, 4096, 65_536];
-
-/** The start of the table, and of some smaller parts of it, whose size shows how large the table is. */
-async function sampleOf(context: Context, table: Table): Promise<Sample> {
-  const { trialSample, scanPage } = context.tuning;
-  const items: Item[] = [];
-  let tableItems = 0;
-  for (const segments of SEGMENTS) {
-    const part: Item[] = [];
-    let cursor: Item | undefined;
-    do {
-      const limit = Math.min(scanPage, trialSample - part.length);
-      const page = await pacedScan(context, { table, segment: segments - 1, segments, cursor, limit });
-      part.push(...page.items);
-      cursor = page.cursor;
-    } while (cursor && part.length < trialSample);
-    items.push(...part);
-    tableItems = part.length * segments;
-    if (!cursor) break;
-  }
-  return { items, weight: Math.max(1, tableItems / Math.max(1, items.length)) };
-}
-
-type Samples = (table: Table) => Promise<Sample>;
-
-/** Rules that are tried together share each table's sample. */
-function samplesFor(context: Context): Samples {
-  const known = new Map<Table, Promise<Sample>>();
-  return (table) => {
-    const sample = known.get(table) ?? sampleOf(context, table);
-    known.set(table, sample);
-    return sample;
-  };
-}
-
-async function examine(context: Context, rule: Rule, samples: Samples): Promise<Findings> {
+async function examine(invocation: Context, rule: Rule, samples: Samples): Promise<Findings> {
+  const start = invocation.clock.now();
+  const time = Math.min(TRIAL_MILLISECONDS, (invocation.deadline - start) / 2);
+  const context = { ...invocation, deadline: start + time };
+  const sampleOf = (table: Table): Promise<Sample> => samples(table, start + time / 2);
   const rollout = await rolloutOf(context, rule);
   const sample = new Map<Table, readonly Item[]>();
-  for (const { table } of entitiesOf(rule)) sample.set(table, (await samples(table)).items);
+  for (const { table } of entitiesOf(rule)) sample.set(table, (await sampleOf(table)).items);
   await refreshSightings(context, rule);
   for (const [table, items] of sample) notice(context, rule, table, items);
+
   const [matched, lost] = [new Map<string, number>(), new Map<string, string>()];
-  const idOf = ({ observation }: Plan): string => keyId(observation.target.key);
+  let sampled = false;
   for (const pass of passesOf(rule).filter(({ ledger }) => ledger !== 'counts')) {
-    const { items, weight } = await samples(pass.table);
-    for (const scanned of chunk(scannedBy(pass, items), context.tuning.batch)) {
+    const { items, weight, whole } = await sampleOf(pass.table);
+    sampled ||= !whole;
+    for (const [i, scanned] of chunk(scannedBy(pass, items), context.tuning.batch).entries()) {
+      const isLate = i > 0 && outOfTime(context);
+      sampled ||= isLate;
+      if (isLate) break;
       const inspected = (await pass.inspect(context, scanned)).flatMap(withDependents);
       const plans = uniqBy(inspected, (plan) => (plan.write ? plan : idOf(plan)));
-      const losses = await judgeLosses(context, rule, plans, rollout);
-      for (const [i, plan] of plans.entries()) {
-        const loss = losses[i];
+      for (const [plan, loss] of zip(plans, await judgeLosses(context, rule, plans, rollout))) {
         matched.set(idOf(plan), weight);
         if (loss?.counts) lost.set(idOf(plan), effectOf(rule, loss));
       }
     }
   }
-  const total = Math.round([...matched.values()].reduce((sum, weight) => sum + weight, 0));
   return {
     matched: matched.size,
     losses: lost.size,
     effects: uniq([...lost.values()]).slice(0, MOST_EFFECTS),
     doubts: await doubtsAbout(context, rule, sample),
-    total,
-    sampled: total > matched.size,
+    total: Math.round(sum([...matched.values()])),
+    sampled,
   };
 }
+
+const idOf = ({ observation }: Plan): string => keyId(observation.target.key);
 
 export const MOST_EFFECTS = 3;
 
@@ -147,8 +116,10 @@ export async function runTrials(
 ): Promise<Map<string, RuleState>> {
   const after = new Map(states);
   const samples = samplesFor(context);
+  // The rest are tried by their backfills or the next tick, with time enough.
+  const latestStart = (context.clock.now() + context.deadline) / 2;
   for (const rule of context.map.rules.values()) {
-    if (!isDue(rule, states.get(rule.name)) || outOfTime(context)) continue;
+    if (!isDue(rule, states.get(rule.name)) || context.clock.now() > latestStart) continue;
     try {
       if (await waitForUpstream(context, rule)) continue;
       if (reaches(context, rule)) after.set(rule.name, await conclude(context, rule, samples));

@@ -8,6 +8,7 @@ import { range } from 'es-toolkit';
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
 import type { MapConfig } from '../../map/config.js';
 import type { Stamp, Table } from '../../map/fanout-map.js';
+import { inGroups } from '../../map/in-groups.js';
 import type { Path } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
@@ -60,10 +61,9 @@ export interface JournalEntry {
   readonly definition?: MapConfig | undefined;
 }
 
-/** What is learnt after an entry was stored: the positions in it of writes that were never sent, or may not have landed. */
+/** What is learnt after an entry was stored: the positions in it of writes that were never sent, or were refused. */
 export interface JournalOutcome {
   readonly unsent: readonly number[];
-  readonly unsure: readonly number[];
 }
 
 /** An entry as it was stored. */
@@ -114,8 +114,7 @@ export async function saveOutcome(
   receipt: Receipt,
   outcome: JournalOutcome,
 ): Promise<void> {
-  if (outcome.unsent.length + outcome.unsure.length > 0)
-    await put(context, rule, receipt, 'outcome', { json: { S: JSON.stringify(outcome) } });
+  if (outcome.unsent.length > 0) await put(context, rule, receipt, 'outcome', { json: { S: JSON.stringify(outcome) } });
 }
 
 async function put(
@@ -134,17 +133,5 @@ async function put(
   await store.write({ action: 'put', table: JOURNAL_TABLE, key, item, conditions });
 }
 
-function inEntries(all: readonly Saved[]): Saved[][] {
-  const entries: Saved[][] = [];
-  let room = 0;
-  for (const saved of all) {
-    const bytes = Buffer.byteLength(JSON.stringify(saved));
-    if (bytes > room) {
-      entries.push([]);
-      room = ENTRY_BYTES;
-    }
-    entries.at(-1)?.push(saved);
-    room -= bytes;
-  }
-  return entries;
-}
+const inEntries = (all: readonly Saved[]): Saved[][] =>
+  inGroups(all, (saved) => Buffer.byteLength(JSON.stringify(saved)), ENTRY_BYTES);

@@ -26,8 +26,6 @@ export interface StoredEntry extends Pick<JournalEntry, 'definition'> {
 export interface StoredLoss<S extends Saved = Saved> {
   readonly position: number;
   readonly saved: S;
-  /** The write was refused, or got no reply. */
-  readonly unsure: boolean;
 }
 
 const ITEMS_PER_PAGE = 100;
@@ -65,11 +63,9 @@ function entryOf({ clock }: Context, storedName: string, items: readonly Item[])
   const data = Buffer.concat(parts.map(({ data }) => Buffer.from((data as { B: string }).B, 'base64')));
   const { saved, definition } = JSON.parse(inflateRawSync(data).toString()) as JournalEntry;
   const notes = (kind: string): Item[] => items.filter((item) => sortKeyOf(item)[2] === kind);
-  const { unsent = [], unsure = [] } = parse<JournalOutcome>(notes('outcome')[0]) ?? {};
+  const { unsent = [] } = parse<JournalOutcome>(notes('outcome')[0]) ?? {};
   const over = new Set([...unsent, ...notes('undone').flatMap((item) => parse<number[]>(item) ?? [])]);
-  const losses = saved.flatMap((one, position) =>
-    over.has(position) ? [] : { position, saved: one, unsure: unsure.includes(position) },
-  );
+  const losses = saved.flatMap((one, position) => (over.has(position) ? [] : { position, saved: one }));
   const id = idOf(first);
   return [{ storedName, id, at: Number.parseInt(id, 10), expiresAt: first.expiresAt, definition, losses }];
 }

@@ -7,6 +7,7 @@ import type { Saved, SavedDocument, SavedItem } from '../../engine/undo/journal.
 import type { Key } from '../../map/attribute-value.js';
 import { FanoutError, quote, suggest } from '../../map/fanout-error.js';
 import { keyId } from '../../map/key.js';
+import { formatPath } from '../../map/path.js';
 import { ruleKnownAs } from '../../map/rule.js';
 import type { Watch } from '../command.js';
 import { restoreDocuments } from '../restore-documents.js';
@@ -43,17 +44,17 @@ const MOST_SAMPLES = 20;
 const isItem = (saved: Saved): saved is SavedItem => 'table' in saved;
 const subjectOf = (saved: Saved): string =>
   (isItem(saved) ? `table ${saved.table}` : `store ${saved.store}`) + keyId(saved.key);
+const partsOf = (saved: Saved): string[] =>
+  isItem(saved) && saved.changes ? saved.changes.map(({ path }) => formatPath(path)) : [''];
 const idOf = ({ id }: StoredEntry, { position }: StoredLoss): string => `${id}#${position}`;
 
 export async function undo(context: Context, options: UndoOptions): Promise<Undone> {
   const { rule, dryRun = false, signal } = options;
   const progress = new Progress(context, await storedNameOf(context, rule), options);
-  // A write that may not have landed goes last, since its save may hold an older value than one that did. And what is
-  // restored can make way for more, as a comment does for its replies.
+  // What is restored can make way for more, as a comment does for its replies.
   for (let before = -1; progress.writes > before && !signal?.aborted; ) {
     before = progress.writes;
-    await progress.pass(false);
-    if (progress.metUnsure) await progress.pass(true);
+    await progress.pass();
     if (progress.skips.size === 0) break;
   }
   await progress.finish();
@@ -77,8 +78,9 @@ class Progress {
   readonly pausedRules = new Set<string>();
   readonly skips = new Map<string, { subject: string; key: Key; cause: Skip; rule?: string | undefined }>();
   writes = 0;
-  metUnsure = false;
   private readonly over = new Set<string>();
+  /** The paths of items, and the whole items, that have been restored. */
+  private readonly parts = new Set<string>();
   private readonly run: Run;
 
   constructor(
@@ -89,12 +91,11 @@ class Progress {
     this.run = { pretended: options.dryRun ? new Map() : undefined };
   }
 
-  async pass(unsure: boolean): Promise<void> {
+  async pass(): Promise<void> {
     const { context, options } = this;
     for await (const entry of readJournal(context, this.storedName, options.since)) {
       if (options.signal?.aborted) return;
-      this.metUnsure ||= entry.losses.some((loss) => loss.unsure);
-      const due = entry.losses.filter((loss) => loss.unsure === unsure && !this.over.has(idOf(entry, loss)));
+      const due = entry.losses.filter((loss) => !this.over.has(idOf(entry, loss)));
       const results = await restore(context, this.run, entry, due);
       await this.close(
         entry,
@@ -107,20 +108,21 @@ class Progress {
   /** Gives whether the loss has been dealt with. */
   private note(entry: StoredEntry, loss: StoredLoss, { restored, skipped, rule }: Restoration): boolean {
     const subject = subjectOf(loss.saved);
+    const [id, parts] = [idOf(entry, loss), partsOf(loss.saved).map((part) => subject + part)];
+    if (restored && !skipped) for (const part of parts) this.parts.add(part);
     if (restored) {
       this.restored.add(subject);
       this.writes++;
       if (rule !== undefined) this.pausedRules.add(rule);
     }
     // An item is saved again after each refused write, and a deletion by its record. The latest save stands for them all.
-    const isWhole = !isItem(loss.saved) || !loss.saved.changes;
-    const isRepeat = skipped === 'changed' && (loss.unsure || isWhole) && !restored && this.restored.has(subject);
+    const isRepeat = skipped === 'changed' && parts.every((part) => this.parts.has(part));
     if (skipped && !isRepeat) {
-      this.skips.set(idOf(entry, loss), { subject, key: loss.saved.key, cause: skipped, rule });
+      this.skips.set(id, { subject, key: loss.saved.key, cause: skipped, rule });
       return false;
     }
     if (!restored) this.unchanged.add(subject);
-    this.skips.delete(idOf(entry, loss));
+    this.skips.delete(id);
     return true;
   }
 

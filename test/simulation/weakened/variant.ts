@@ -8,7 +8,7 @@ import { type Plan, planOf } from '../../../lib/engine/plan.js';
 import type { Store } from '../../../lib/engine/store.js';
 import type { Write } from '../../../lib/engine/write.js';
 import type { Code } from '../oracle/violation.js';
-import type { World } from '../world/themes.js';
+import type { World } from '../simulate.js';
 
 /** The engine with one of its rules dropped. It counts as caught only by the failure that the rule is there to prevent. */
 export interface Variant {

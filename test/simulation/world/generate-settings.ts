@@ -5,7 +5,7 @@ import { MAX_ITEM_BYTES } from './item-maker.js';
 import type { Theme } from './themes.js';
 
 /** Sizes so small that a handful of items is paged, batched, guessed at, queued and given up on. */
-export function generateSettings(dice: Dice, pace: number, theme: Theme): Settings {
+export function generateSettings(dice: Dice, pace: number, theme: Pick<Theme, 'losesSqs' | 'tuning'>): Settings {
   const small = smallSettings(dice, pace, theme);
   if (!theme.losesSqs) return small;
   const { retryAttempts, timeoutSeconds } = DEPLOYED;
@@ -13,7 +13,7 @@ export function generateSettings(dice: Dice, pace: number, theme: Theme): Settin
   return { ...small, retryAttempts, timeoutSeconds, tuning: { ...small.tuning, attempts, backoffMilliseconds } };
 }
 
-function smallSettings(dice: Dice, pace: number, theme: Theme): Settings {
+function smallSettings(dice: Dice, pace: number, theme: Pick<Theme, 'losesSqs' | 'tuning'>): Settings {
   const timeout = (dice.pick([10, 40, 40, 40]) * pace) / 1000;
   const few = (): number => dice.pick([1, 2, 3, 10]);
   return {
