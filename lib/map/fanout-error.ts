@@ -11,7 +11,7 @@ export interface Problem {
 interface Details {
   readonly path?: string;
   readonly problems?: readonly Problem[];
-  /** The part of the manual that explains the error, such as `docs/map.md#copies`. */
+  /** The part of the manual that explains the error, such as `docs/map.md#values`. */
   readonly see?: string;
   readonly cause?: unknown;
 }
