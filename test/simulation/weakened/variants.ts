@@ -6,6 +6,7 @@ import { EVENT_VARIANTS } from './event-variants.js';
 import { FEED_VARIANTS } from './feed-variants.js';
 import { FUNCTION_VARIANTS } from './function-variants.js';
 import { HARM_VARIANTS } from './harm-variants.js';
+import { LOSS_VARIANTS } from './loss-variants.js';
 import { MIRROR_VARIANTS } from './mirror-variants.js';
 import { OTHER_VARIANTS } from './other-variants.js';
 import { OVERLAP_VARIANTS } from './overlap-variants.js';
@@ -26,4 +27,5 @@ export const VARIANTS = {
   ...FUNCTION_VARIANTS,
   ...EVENT_VARIANTS,
   ...FEED_VARIANTS,
+  ...LOSS_VARIANTS,
 };
