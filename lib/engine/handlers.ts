@@ -102,7 +102,7 @@ async function runJob(context: Context, received: ReceivedJob): Promise<void> {
 
   const outcomes = isJoint(task)
     ? await runJoint(context, job, tasks, pause)
-    : [await attemptAny(context, task, job.changedAt)];
+    : [await attemptAny({ ...context, origin: job }, task, job.changedAt)];
   await queueRetries(context, job, outcomes);
   const following = outcomes.flatMap(({ next }) => next);
   await dispatch(context, job, following, tuning.walkBatch);

@@ -13,7 +13,7 @@ import type { Context } from '../engine.js';
 import { tasksOf } from '../jobs/dispatch.js';
 import { queueAfresh } from '../jobs/outbox.js';
 import { type Chore, FIELD } from '../kind.js';
-import { recentRuleState } from '../state/rule-state.js';
+import { ruleStateIf } from '../state/rule-state.js';
 import { STATE_TABLE } from '../state/state-table.js';
 import { Store } from '../store.js';
 import type { ItemTask, Job } from '../task.js';
@@ -35,7 +35,10 @@ export async function jobsOf(handler: Context, table: Table, changes: readonly C
   if (notifiers.length === 0) return tasksOf(handler, table, changes).map((task) => ({ task }));
   const deadline = Math.max(handler.deadline, handler.clock.now() + READING_MILLISECONDS);
   const context = { ...handler, deadline, store: new Store(handler, deadline) };
-  const since = await notifyingSince(context, notifiers);
+  const starts = new Map<Rule, number>();
+  for (const rule of notifiers) starts.set(rule, await startOf(context, rule));
+  // An earlier record is history to every notifier, as are those that a first deployment finds in the stream.
+  const since = Math.min(...starts.values());
   const recent = changes.filter(({ at }) => at >= since);
 
   const listening = listeners.filter(({ rule }) => rule.from.table === table);
@@ -47,7 +50,8 @@ export async function jobsOf(handler: Context, table: Table, changes: readonly C
   const corrected = new Map<Rule, (change: Change) => Change[] | undefined>();
   const looks: Job<EndGaps>[] = [];
   for (const listener of listening) {
-    const { shown, open } = await correctRecords(context, listener, recent, writers);
+    const heeded = recent.filter(({ at }) => at >= (starts.get(listener.rule) ?? since));
+    const { shown, open } = await correctRecords(context, listener, heeded, writers);
     corrected.set(listener.rule, (change) => {
       const record = shown.get(change);
       return record && (isEmpty(listener, record, writers(change).length > 0) ? [] : [record]);
@@ -78,10 +82,9 @@ export async function jobsOf(handler: Context, table: Table, changes: readonly C
 /** A first backfill marks the tallies that it changes, since their records lead to writes of the parents. */
 const isBackfilledTally = ({ after }: Change): boolean => after?.backfill !== undefined;
 
-/** An earlier record is history to every notifier, as are those that a first deployment finds in the stream. */
-async function notifyingSince(context: Context, notifiers: readonly Rule[]): Promise<number> {
-  const states = await Promise.all(notifiers.map(({ name }) => recentRuleState(context, name)));
-  return Math.min(...states.map((state) => (state && !state.removed ? state.since : 0)));
+/** A notifier tells of nothing from before its adoption. */
+async function startOf(context: Context, rule: Rule): Promise<number> {
+  return (await ruleStateIf(context, rule, () => true))?.since ?? Number.POSITIVE_INFINITY;
 }
 
 interface EndGaps {

@@ -3,43 +3,45 @@
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
 import { isPaused } from '../state/pause.js';
-import { type Backfill, isCurrent, readRuleState } from '../state/rule-state.js';
-import type { Outcome, Target } from '../task.js';
+import { isCurrent, readRuleState } from '../state/rule-state.js';
+import type { Job, Outcome, Target } from '../task.js';
 import { dependenciesOf } from './dependencies.js';
 
 export interface Wait {
   readonly delaySeconds: number;
-  /** It waits in the state table, until no rule that its own depends on is held. */
+  /** It waits in the state table, until the backfills of the rules that its own depends on have ended. */
   readonly parked?: boolean;
 }
 
-const FOR_BACKFILL: Wait = { delaySeconds: 10 };
-const FOR_OPERATOR: Wait = { delaySeconds: 120 };
-const FOR_APPROVAL: Wait = { delaySeconds: 0, parked: true };
+const FOR_RESUME: Wait = { delaySeconds: 60 };
+const FOR_BACKFILL: Wait = { delaySeconds: 0, parked: true };
 
-/** By the status of the rule's backfill. */
-const WAITS: Partial<Record<Backfill['status'], Wait>> = {
-  waiting: FOR_BACKFILL,
-  running: FOR_BACKFILL,
-  needed: FOR_OPERATOR,
-  cancelled: FOR_OPERATOR,
-  held: FOR_APPROVAL,
-};
+/** Even during a backfill, the work for a change writes its item within a few retries. */
+const QUICK_RETRIES = 4;
 
-async function waitForBackfill(context: Context, rule: Rule): Promise<Wait | undefined> {
+/** Whether a backfill is yet to bring the rule's values to the items. */
+async function isUnfinished(context: Context, rule: Rule): Promise<boolean> {
   const state = await readRuleState(context, rule.name);
-  return state && isCurrent(state, rule) ? WAITS[state.backfill.status] : undefined;
-}
-
-/** For a rule that is behind by design. Missing where it should have written by now. */
-export async function waitFor(context: Context, rule: Rule): Promise<Wait | undefined> {
-  return (await isPaused(context, rule.name)) ? FOR_OPERATOR : waitForBackfill(context, rule);
+  if (!state || !isCurrent(state, rule)) return false;
+  const { status } = state.backfill;
+  return status === 'needed' || status === 'cancelled' ? state.rollout !== undefined : status !== 'done';
 }
 
 /**
- * Puts off each target until the rule that it awaits has written. Where that rule is not behind by design, the target
- * is retried as a failure is, so that an item that is never settled ends in the DLQ.
+ * For a rule that is behind by design. Otherwise the work is retried as a failure is, so that an item that is never
+ * settled ends in the DLQ. A command reports what it could not do, and leaves nothing behind to do it later.
  */
+export async function waitFor(context: Context, rule: Rule): Promise<Wait | undefined> {
+  const { role, origin, tuning } = context;
+  if (role === 'command') return undefined;
+  if (await isPaused(context, rule.name)) return FOR_RESUME;
+  const { stalls = 0 } = (origin ?? {}) as Pick<Job, 'stalls'>;
+  return stalls >= Math.min(QUICK_RETRIES, tuning.stalls) && (await isUnfinished(context, rule))
+    ? FOR_BACKFILL
+    : undefined;
+}
+
+/** Puts off each target until the rule that it awaits has written. */
 export async function putOff<T extends Target>(
   context: Context,
   awaiting: readonly (readonly [T, Rule])[],
@@ -47,8 +49,7 @@ export async function putOff<T extends Target>(
 ): Promise<void> {
   const waits = new Map<Rule, Wait | undefined>();
   for (const [target, rule] of awaiting) {
-    // A command reports what it could not do, and leaves nothing behind to do it later.
-    if (!waits.has(rule)) waits.set(rule, context.role === 'command' ? undefined : await waitFor(context, rule));
+    if (!waits.has(rule)) waits.set(rule, await waitFor(context, rule));
     const wait = waits.get(rule);
     if (!wait) outcome.defer(target, 'not-derived');
     else if (wait.parked) outcome.park(target);
@@ -56,19 +57,25 @@ export async function putOff<T extends Target>(
   }
 }
 
-async function upstreamWaits(context: Context, rule: Rule): Promise<(Wait | undefined)[]> {
-  const waits: (Wait | undefined)[] = [];
+/** One of the rules that this one depends on, whose backfill is yet to end. */
+export async function unfinishedUpstream(context: Context, rule: Rule): Promise<Rule | undefined> {
   for (const upstream of dependenciesOf(context.map).upstreamOf(rule))
-    waits.push(await waitForBackfill(context, upstream));
-  return waits;
-}
-
-export async function dependsOnHeldRule(context: Context, rule: Rule): Promise<boolean> {
-  return (await upstreamWaits(context, rule)).includes(FOR_APPROVAL);
+    if (await isUnfinished(context, upstream)) return upstream;
+  return undefined;
 }
 
 /** A rule's trial and backfill follow the backfills that it depends on, or they would judge values that are not there yet. */
 export async function waitForUpstream(context: Context, rule: Rule): Promise<Wait | undefined> {
-  const waits = dependenciesOf(context.map).alwaysWaits(rule) ? await upstreamWaits(context, rule) : [];
-  return [FOR_APPROVAL, FOR_BACKFILL].find((wait) => waits.includes(wait));
+  const awaited = dependenciesOf(context.map).alwaysWaits(rule) && (await unfinishedUpstream(context, rule));
+  if (!awaited) return undefined;
+  context.telemetry.log('info', `The rule reads what ${awaited.name} writes, and waits for its backfill`, {
+    rule: rule.name,
+  });
+  return FOR_BACKFILL;
 }
+
+export const hasDependents = ({ map }: Context, rule: Rule): boolean =>
+  [...map.rules.values()].some((other) => dependenciesOf(map).upstreamOf(other).includes(rule));
+
+export const dependsOnHeldRule = async (context: Context, rule: Rule): Promise<boolean> =>
+  (await unfinishedUpstream(context, rule)) !== undefined;

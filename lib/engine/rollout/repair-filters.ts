@@ -8,13 +8,13 @@ import { isEqual } from 'es-toolkit';
 import { z } from 'zod';
 import type { Entity } from '../../map/fanout-map.js';
 import { matchKey } from '../../map/match-key.js';
-import type { Cause } from '../cause.js';
 import type { Change } from '../change.js';
 import { readRecords } from '../derived/read-records.js';
-import { type Context, outOfTime } from '../engine.js';
+import type { Context } from '../engine.js';
 import { queueAfresh } from '../jobs/outbox.js';
 import { SEQUENCE } from '../jobs/pointer.js';
 import type { Chore } from '../kind.js';
+import type { Streams } from '../ports.js';
 import { causeOf, retry } from '../retry.js';
 import { readDocument, stateKey, updateDocument } from '../state/state-table.js';
 import { noteMiss, rulesFollowing } from './repair.js';
@@ -93,6 +93,9 @@ interface Reread {
   readonly until: number;
   /** The last record that was read. A stream cannot be opened at a time, so the first job starts at the oldest. */
   readonly after?: string | undefined;
+  readonly iterator?: string | undefined;
+  /** How many pages in a row held nothing. */
+  readonly empty?: number | undefined;
 }
 
 export const REREAD: Chore<Reread> = {
@@ -105,70 +108,51 @@ export const REREAD: Chore<Reread> = {
     from: z.number(),
     until: z.number(),
     after: SEQUENCE.optional(),
+    iterator: z.string().optional(),
+    empty: z.int().optional(),
   },
   async run(context, task, outcome) {
     const entity = followedEntities(context).find((one) => filterIdOf(one) === task.entity);
     if (!entity) return;
-    const wanted: Change[] = [];
-    let { after } = task;
-    let cause: Cause | undefined;
     try {
-      if (after === undefined && (await endedBefore(context, task))) return;
-      for await (const page of pagesOf(context, task.streamArn, task.shardId, after)) {
-        const fresh = page.filter(({ sequence }) => sequence !== task.after);
-        wanted.push(...fresh.filter(({ at, key }) => at >= task.from && at <= task.until && matchKey(entity, key)));
-        after = page.at(-1)?.sequence;
-        if (page.some(({ at }) => at > task.until)) break;
-        if (outOfTime(context) || wanted.length >= MOST_RECORDS) {
-          cause = 'out-of-time';
-          break;
-        }
-      }
+      const { changes, rest } = await readPage(context, task);
+      const wanted = changes.filter(({ at, key }) => at >= task.from && at <= task.until && matchKey(entity, key));
+      for (const { task: one, delaySeconds = 0 } of await readRecords(context, entity.table, wanted))
+        outcome.follow(one, delaySeconds);
+      // Slowly, since Lambda reads the same shard, and DynamoDB throttles a shard's readers together.
+      if (rest) outcome.follow(rest, 1);
     } catch (error) {
-      cause = causeOf(context, error, { streamArn: task.streamArn, shardId: task.shardId });
-    }
-    for (const { task: one, delaySeconds = 0 } of await readRecords(context, entity.table, wanted))
-      outcome.follow(one, delaySeconds);
-    if (cause !== 'trimmed') {
-      if (cause) outcome.stop({ task: { ...task, after } as Reread, cause, progressed: after !== task.after });
-    } else if (context.clock.now() - task.from >= STREAM_MILLISECONDS) {
-      await noteMiss(context, rulesFollowing(context, entity.table), { at: context.clock.now(), reason: 'trimmed' });
-    } else if (after !== undefined) {
-      // Only older records have gone, from under the reader.
-      outcome.stop({ task: { ...task, after: undefined } as Reread, cause, progressed: false });
+      const cause = causeOf(context, error, { streamArn: task.streamArn, shardId: task.shardId });
+      const now = context.clock.now();
+      // The iterator may have expired. And where only older records have gone, the shard is read from its oldest again.
+      const anew: Reread = { ...task, iterator: undefined, ...(cause === 'trimmed' && { after: undefined }) };
+      if (cause === 'trimmed' && now - task.from >= STREAM_MILLISECONDS)
+        await noteMiss(context, rulesFollowing(context, entity.table), { at: now, reason: 'trimmed' });
+      else if (cause !== 'trimmed' || task.after || task.iterator)
+        outcome.stop({ task: anew, cause, progressed: false });
     }
   },
 };
 
 const STREAM_MILLISECONDS = 24 * 3_600_000;
-/** They are held in memory together, and a page adds up to a megabyte. */
-const MOST_RECORDS = 100;
 /** A shard may give empty pages before its records, and an open one gives nothing else at its end. */
-const MOST_EMPTY_PAGES = 100;
-/** Lambda reads the same shard, and DynamoDB throttles a shard's readers together. */
-const PAUSE_MILLISECONDS = 250;
+const MOST_EMPTY_PAGES = 50;
 
-async function endedBefore(context: Context, { streamArn, child, from }: Reread): Promise<boolean> {
-  if (child === undefined) return false;
-  for await (const [first] of pagesOf(context, streamArn, child, undefined)) return (first?.at ?? from) < from;
-  return false;
-}
+/** The next page, of up to a megabyte, and what is left to read after it. */
+async function readPage(context: Context, task: Reread): Promise<{ changes: Change[]; rest?: Reread }> {
+  const { streams, deadline } = context;
+  const read = async (shardId: string, { after, iterator }: Partial<Reread>): ReturnType<Streams['read']> => {
+    const start = iterator ?? (await retry(context, deadline, () => streams.open(task.streamArn, shardId, after)));
+    return start === undefined ? { changes: [] } : retry(context, deadline, () => streams.read(start));
+  };
+  const [successor] = task.child === undefined ? [] : (await read(task.child, {})).changes;
+  if (successor && successor.at < task.from) return { changes: [] };
 
-/** The pages that hold records, from this record or from the oldest. */
-async function* pagesOf(
-  context: Context,
-  streamArn: string,
-  shardId: string,
-  sequence: string | undefined,
-): AsyncGenerator<Change[]> {
-  const { streams, deadline, clock } = context;
-  let iterator = await retry(context, deadline, () => streams.open(streamArn, shardId, sequence));
-  for (let empty = 0; iterator !== undefined && empty < MOST_EMPTY_PAGES; ) {
-    const current: string = iterator;
-    const page = await retry(context, deadline, () => streams.read(current));
-    iterator = page.iterator;
-    empty = page.changes.length === 0 ? empty + 1 : 0;
-    if (empty === 0) yield page.changes;
-    await clock.sleep(PAUSE_MILLISECONDS);
-  }
+  const page = await read(task.shardId, task);
+  const changes = page.changes.filter(({ sequence }) => sequence !== task.after);
+  const empty = changes.length === 0 ? (task.empty ?? 0) + 1 : 0;
+  if (page.iterator === undefined || empty === MOST_EMPTY_PAGES || changes.some(({ at }) => at > task.until))
+    return { changes };
+  const after = changes.at(-1)?.sequence ?? task.after;
+  return { changes, rest: { ...task, child: undefined, iterator: page.iterator, after, empty } };
 }

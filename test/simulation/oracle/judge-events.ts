@@ -3,6 +3,7 @@
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { EventConfig, FanoutConfig, FanoutEvent } from '../../../lib/rules/index.js';
 import type { Delivery, History, Version } from './history.js';
+import { STAMPS } from './judge-stamps.js';
 import { asLiving, entityOf, meets } from './meaning.js';
 import type { Named } from './named.js';
 import { at, equal, text } from './values.js';
@@ -31,11 +32,16 @@ export function judgeEvents(history: History, named: Named): void {
     const rule = first?.config.events?.[name];
     if (!first || !rule) continue;
     const own = history.events.filter((delivery) => delivery.rule === name);
-    const live = own.filter(({ event }) => event.change !== 'backfill');
-    if (live.length < own.length && !history.backfillAsked)
+    if (own.some(({ event }) => event.change === 'backfill') && !history.backfillAsked)
       throw new Violation('wrong-event', `${name} was backfilled unasked.`);
 
-    const changes = rule.mode === 'observe' ? [] : changesOf(history, first.config, rule);
+    // A backfill's writes are not told, nor a put that drops a derived value. The world "derived" judges what is.
+    const derived = derivedOn(history, rule.from);
+    const live = own.flatMap((delivery) => {
+      const paths = ownPaths(delivery.event, derived);
+      return paths && delivery.event.change !== 'backfill' ? { ...delivery, event: { ...delivery.event, paths } } : [];
+    });
+    const changes = rule.mode === 'observe' ? [] : changesOf(history, first.config, rule, derived);
     const possible = changes.filter((change) => second(change.at) >= second(first.startedAt));
     // A rule that is removed drops what it has not sent.
     const since = history.config.events?.[name] ? history.adoptions.get(name)?.at : undefined;
@@ -51,6 +57,29 @@ export function judgeEvents(history: History, named: Named): void {
   }
 }
 
+/** The attributes that some deployment's rules write on the entity. */
+function derivedOn({ deployments }: History, entity: string): string[] {
+  const paths = deployments.flatMap(({ config: { copies = {}, aggregates = {} } }) => [
+    ...Object.values(copies).flatMap(({ to, each, fields = {}, onDelete }) => {
+      const set = typeof onDelete === 'object' ? onDelete.set : {};
+      return to === entity ? (each ?? Object.keys({ ...fields, ...set })) : [];
+    }),
+    ...Object.values(aggregates).flatMap((rule) =>
+      rule.to === entity ? (rule.field ?? Object.keys(('fields' in rule && rule.fields) || {})) : [],
+    ),
+  ]);
+  return paths.length > 0 ? [...paths.map((path) => path.split('.')[0] as string), ...STAMPS] : [];
+}
+
+/** The changed paths that are the application's. Missing for an update that may be of derived values alone. */
+function ownPaths(
+  { change, paths }: Pick<FanoutEvent, 'change' | 'paths'>,
+  derived: readonly string[],
+): string[] | undefined {
+  const own = paths.filter((path) => !derived.includes(path));
+  return change === 'updated' && own.length === 0 && derived.length > 0 ? undefined : own;
+}
+
 const idsOf = (deliveries: readonly Delivery[]): number => new Set(deliveries.map(({ event }) => event.id)).size;
 
 function judgeDeliveries({ events }: History, deliveries: readonly Delivery[], changes: readonly Told[]): void {
@@ -64,7 +93,7 @@ function judgeDeliveries({ events }: History, deliveries: readonly Delivery[], c
     throw new Violation('stale-ticket', `The ticket ${highest} was sent before the change of ${shown}`);
 }
 
-function changesOf(history: History, config: FanoutConfig, rule: EventConfig): Told[] {
+function changesOf(history: History, config: FanoutConfig, rule: EventConfig, derived: readonly string[]): Told[] {
   const chosen = (item: Item | undefined): Item | undefined => {
     const subject = asLiving(entityOf(config, rule.from), item);
     return subject && meets(rule.where, subject) ? item : undefined;
@@ -83,13 +112,15 @@ function changesOf(history: History, config: FanoutConfig, rule: EventConfig): T
       const item = before ?? after;
       if (!item || !version.record) return [];
       const attributes = Object.keys({ ...before, ...after }).filter((name) => name !== 'PK' && name !== 'SK');
-      const paths = (rule.watch ?? attributes.sort()).filter(
+      const changed = (rule.watch ?? attributes.sort()).filter(
         (path) => !equal(at(before ?? {}, path), at(after ?? {}, path)),
       );
-      if (before && after && rule.watch && paths.length === 0) return [];
+      const change = before ? (after ? 'updated' : 'deleted') : 'created';
+      const paths = ownPaths({ change, paths: changed }, derived);
+      if (!paths || (before && after && rule.watch && paths.length === 0)) return [];
       const says = saying({
         key: { PK: text(item.PK) ?? '', SK: text(item.SK) ?? '' },
-        change: before ? (after ? 'updated' : 'deleted') : 'created',
+        change,
         paths,
         at: new Date(second(version.at) * 1000).toISOString(),
         values: rule.include && { before: valuesOf(before), after: valuesOf(after) },
