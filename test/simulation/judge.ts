@@ -20,10 +20,12 @@ export async function judge({ cloud, operator, history }: Stage): Promise<void> 
   const { database, queues, clock } = cloud;
   await operator.rest();
   if (operator.owesBackfill) {
-    await operator.backfill();
+    // A stream keeps its records for a day, so that is how long the service was down. It must notice by itself.
+    operator.owesBackfill = false;
+    await clock.run(DAY);
     await operator.rest();
   }
-  // The backfill has made up for the pointers that can no longer be read, so they excuse nothing.
+  // The service's backfill has made up for the pointers that can no longer be read, so they excuse nothing.
   queues.deadLetters.push(...queues.deadLetters.splice(0).filter((body) => !body.includes('"cause":"trimmed"')));
   const range: Range = (arn, shardId, first, last) =>
     (database.streams.get(arn)?.shards[Number(shardId)]?.records ?? [])
