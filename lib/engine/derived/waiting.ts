@@ -2,6 +2,7 @@
 
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
+import { rulesWithParkedWork } from '../jobs/parked.js';
 import { isPaused } from '../state/pause.js';
 import { isCurrent, readRuleState } from '../state/rule-state.js';
 import type { Job, Outcome, Target } from '../task.js';
@@ -79,3 +80,11 @@ export const hasDependents = ({ map }: Context, rule: Rule): boolean =>
 
 export const dependsOnHeldRule = async (context: Context, rule: Rule): Promise<boolean> =>
   (await unfinishedUpstream(context, rule)) !== undefined;
+
+/** Whether a rule that depends on this one has parked work. */
+export async function isAwaited(context: Context, rule: Rule): Promise<boolean> {
+  const { map } = context;
+  const dependents = [...map.rules.values()].filter((other) => dependenciesOf(map).upstreamOf(other).includes(rule));
+  const parked = dependents.length > 0 ? await rulesWithParkedWork(context) : [];
+  return dependents.some(({ storedName }) => parked.includes(storedName));
+}
