@@ -42,7 +42,7 @@ export function compileMaterialized({
 }
 
 /** Moving an item checks, in its transaction, the item under the new key. */
-export function accessToItems({ to: { table }, strips }: MaterializedRule, deletes: boolean): Access {
+export function accessToItems({ to: { table } }: MaterializedRule, deletes: boolean): Access {
   const actions = ['PutItem', deletes && 'DeleteItem', 'UpdateItem', deletes && 'ConditionCheckItem'];
   return { table, actions: compact(actions) };
 }

@@ -26,6 +26,15 @@ export const VIEW_ATTRIBUTE_VARIANTS: Record<string, Variant> = {
       return { ...rest, removal: removal && { ...removal, values: [] } };
     }),
   ),
+  'item-goes-unsaved': {
+    world: 'losses',
+    caughtAs: ['lost-value'],
+    weaken: () =>
+      swap(removing, (real) => (rule, values, successor) => ({
+        ...real(rule, values, successor),
+        irreversible: false,
+      })),
+  },
   'earlier-fields-forgotten': {
     world: 'annotations',
     caughtAs: ['wrong-view', 'wrong-feed'],
