@@ -62,7 +62,7 @@ export class Scene {
   constructor(seed: number, counts: Counts, detail?: Detail) {
     const dice = new Dice(seed);
     const pace = dice.pick([200, 500, 2000]);
-    const settings = generateSettings(dice, pace, { rules: [], ids: 1 });
+    const settings = generateSettings(dice, pace, {});
     const cloud = new Cloud(releaseOf({}).map, settings, dice);
     const journal = new Journal(cloud.clock, counts, detail);
     this.faults = new Faults(cloud.clock, dice, journal, pace);
