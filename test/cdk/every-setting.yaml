@@ -10,7 +10,7 @@ stores:
   cache:
     secret: true
     key: true
-    vpc: { subnets: [subnet-0a, subnet-0b], securityGroups: [sg-0a, sg-0b] }
+    vpc: { subnets: [subnet-0000000a, subnet-0000000b], securityGroups: [sg-0000000a, sg-0000000b] }
   search: { domain: true }
 vpc: true
 streamsEndpoint: true

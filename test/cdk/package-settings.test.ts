@@ -68,8 +68,8 @@ describe('a file with every setting', () => {
     expect(allowed('Storesearch')['SearchDomainArn/people/_bulk']).toEqual(['es:ESHttpPut']);
     expect(allowed('Storecache').CacheStoreKeyArn).toEqual(['kms:Decrypt']);
     expect(packed.one('Lambda::Function', 'Storecache').VpcConfig).toEqual({
-      SubnetIds: ['subnet-0a', 'subnet-0b'],
-      SecurityGroupIds: ['sg-0a', 'sg-0b'],
+      SubnetIds: ['subnet-0000000a', 'subnet-0000000b'],
+      SecurityGroupIds: ['sg-0000000a', 'sg-0000000b'],
     });
   });
 

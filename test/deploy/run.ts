@@ -3,10 +3,10 @@ import { ROOT } from '../../scripts/build/write-output.js';
 import { loopback } from '../lambdas/load-handler.js';
 
 /** Runs a program with none of the user's AWS settings, so that it can reach only the endpoint. */
-function run(program, args, env) {
+export function run(program, args, env, cwd = ROOT) {
   const { PATH, TMPDIR } = process.env;
   const files = { AWS_CONFIG_FILE: '/dev/null', AWS_SHARED_CREDENTIALS_FILE: '/dev/null' };
-  const options = { cwd: ROOT, env: { PATH, TMPDIR, ...files, ...env }, maxBuffer: Number.POSITIVE_INFINITY };
+  const options = { cwd, env: { PATH, TMPDIR, ...files, ...env }, maxBuffer: Number.POSITIVE_INFINITY };
   return new Promise((resolve) => {
     execFile(program, args, options, (error, stdout, stderr) =>
       resolve({ status: error ? (error.code ?? error.signal) : 0, stdout, stderr }),

@@ -33,7 +33,7 @@ const key = arnOf('key', 'a KMS key');
 const host = z
   .union([flag, matching(PATTERNS.host)])
   .describe('true for a parameter, or a DNS name without "https://"');
-const ids = (prefix: string): z.ZodType<string[]> => z.array(matching(`${prefix}-[\\da-f]+`)).min(1);
+const ids = (prefix: string): z.ZodType<string[]> => z.array(matching(`${prefix}-([\\da-f]{8}|[\\da-f]{17})`)).min(1);
 const vpc = z
   .union([flag, z.strictObject({ subnets: ids('subnet'), securityGroups: ids('sg') })])
   .describe('true for parameters, or { subnets: [subnet-…], securityGroups: [sg-…] }');
