@@ -43,7 +43,8 @@ async function writePackage({ out, config, json: _, settings: named, ...flags }:
   const all = withFlags(kept as Settings, fromFlags);
   const settings = checkSettings(all, map, undefined);
   const file = join(out, 'template.yaml');
-  if (existsSync(file)) checkEarlier(file, await readFile(file, 'utf8'), all);
+  const earlier = existsSync(file) ? await readFile(file, 'utf8') : undefined;
+  if (earlier !== undefined) checkEarlier(file, earlier, all);
 
   requireCdk();
   const [{ synthesizePackage }, { stringify }] = await Promise.all([
@@ -53,6 +54,7 @@ async function writePackage({ out, config, json: _, settings: named, ...flags }:
   const assembly = await mkdtemp(join(tmpdir(), 'dynamo-fanout-'));
   try {
     const { template, warnings } = synthesizePackage(map, settings, assembly);
+    checkTablesStay(file, earlier ?? '', template);
     warnings.forEach(note);
     await writeHandlers(template, assembly, out);
     // CloudFormation reads YAML 1.1, where an unquoted 2012-10-17 is a date.
@@ -91,6 +93,17 @@ function checkEarlier(file: string, text: string, settings: Settings): void {
     'To undo it, delete the template first.',
   ];
   throw new FanoutError('package.flag-left-out', message.join('\n'), { path: file });
+}
+
+/** A misspelt first name, or a table left out of `createTables`, would take a table out of the stack. */
+function checkTablesStay(file: string, earlier: string, { Resources }: Template): void {
+  const gone = earlier.match(/(?<=^ {2})\w+(?=:\n {4}Type: AWS::DynamoDB::Table$)/gm)?.filter((id) => !Resources[id]);
+  if (!gone?.length) return;
+  const message = [
+    `It creates tables that the new one would not: ${gone.join(', ')}. A deployment would drop or replace them.`,
+    'Check createTables and renamedTables. If it is meant, delete the template first.',
+  ];
+  throw new FanoutError('package.table-dropped', message.join('\n'), { path: file });
 }
 
 /** They are large, so installing this package does not bring them. */

@@ -116,6 +116,14 @@ test('a flag that is left out next time stops the command, until the file keeps 
   expect(await pack(blog(), '', { out })).toMatchObject({ status: 0 });
 });
 
+test('a misspelt first name, which would replace a table, stops the command', async () => {
+  const { out } = await pack(blog(), '', { settings: 'createTables: [app]' });
+  const renamed = blog({}, { tables: { shop: blog().tables.app } });
+  const as = (first) => pack(renamed, '', { out, settings: `createTables: [shop]\nrenamedTables: { shop: ${first} }` });
+  expect(await as('App')).toMatchObject({ status: 2, stderr: expect.stringContaining('would not: FanoutTableapp') });
+  expect(await as('app')).toMatchObject({ status: 0 });
+});
+
 test("a flag adds to the file's tables and overrides its values, and --settings names another file", async () => {
   const file = fileWith('prod.json', '{ "createTables": ["views"], "workers": 3, "auditSchedule": false }');
   const map = { ...config, stores: {}, mirrors: {} };
