@@ -1,16 +1,22 @@
 import { setImmediate } from 'node:timers/promises';
-import { createStage } from './create-stage.js';
+import { createStage, type Stage } from './create-stage.js';
 import type { Counts, Detail } from './journal.js';
 import { LossRun } from './losses/play.js';
 import { show } from './oracle/values.js';
 import { Violation } from './oracle/violation.js';
 import { play } from './play.js';
-import { WORLDS as JUDGED_BY_MAP, THEMES } from './world/themes.js';
+import { playDerived } from './scripts/derived.js';
+import { playRepairs } from './scripts/repairs.js';
+import { Scene } from './scripts/scene.js';
+import { THEMES } from './world/themes.js';
 
-/** In `losses` the maps may be wrong, so it has a judge of its own. */
-export const WORLDS = [...JUDGED_BY_MAP, 'losses'] as const;
+/** Worlds that have a map and a judge of their own. */
+const SCRIPTS = { derived: playDerived, repairs: playRepairs };
 
-export type World = (typeof WORLDS)[number];
+export type World = keyof typeof THEMES | keyof typeof SCRIPTS | 'losses';
+export const WORLDS = [...Object.keys(THEMES), ...Object.keys(SCRIPTS), 'losses'] as World[];
+
+const isScripted = (world: World): world is keyof typeof SCRIPTS => world in SCRIPTS;
 
 export interface Options {
   /** @default the seed's turn among all the worlds */
@@ -39,16 +45,22 @@ export async function simulate(seed: number, options: Options = {}): Promise<Run
   const { world = WORLDS[seed % WORLDS.length] as World, counts = new Map(), trace } = options;
   // A run never yields to the event loop, where signals arrive.
   await setImmediate();
-  if (world === 'losses') {
-    const run = new LossRun(seed, counts, trace);
-    const violation = await violationOf(run.play());
-    return { world, violation, requests: run.journal.requests, setting: [], trace: run.journal.trace };
-  }
-  const stage = createStage(seed, THEMES[world], counts, trace);
-  const violation = await violationOf(play(stage));
-  const { journal, history } = stage;
+  const start = (): [Pick<Stage, 'journal' | 'history'>, Promise<void>] => {
+    if (world === 'losses') {
+      const run = new LossRun(seed, counts, trace);
+      return [run, run.play()];
+    }
+    if (isScripted(world)) {
+      const scene = new Scene(seed, counts, trace);
+      return [scene, SCRIPTS[world](scene)];
+    }
+    const stage = createStage(seed, THEMES[world], counts, trace);
+    return [stage, play(stage)];
+  };
+  const [{ journal, history }, run] = start();
+  const violation = await violationOf(run);
   const setting = (): string[] => [
-    `entities: ${JSON.stringify(history.config.entities)}`,
+    `entities: ${JSON.stringify(history.deployments.at(-1)?.config.entities)}`,
     ...history.deployments.map(
       ({ config: { copies, views, aggregates, events, mirrors } }) =>
         `rules: ${JSON.stringify({ ...copies, ...views, ...aggregates, ...events, ...mirrors })}`,

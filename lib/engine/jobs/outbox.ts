@@ -7,7 +7,7 @@ import { fingerprint, hash } from '../../map/fingerprint.js';
 import { ruleKnownAs, storedNameOf, storeOf } from '../../map/rule.js';
 import type { Deletions } from '../apply-plan.js';
 import type { Cause } from '../cause.js';
-import { dependsOnHeldRule } from '../derived/waiting.js';
+import { unfinishedUpstream } from '../derived/waiting.js';
 import type { Context } from '../engine.js';
 import { inJoints, isJoint, type JointTask } from '../joint.js';
 import { taskKindOf } from '../kind.js';
@@ -110,7 +110,7 @@ async function keepsWorkParked(context: Context, storedName: string): Promise<bo
   const rule = ruleKnownAs(context.map, storedName);
   const state = await readRuleState(context, rule?.name ?? storedName);
   if (!rule) return !state?.removed;
-  return !isCurrent(state, rule) || !permitsLosses(state?.rollout) || dependsOnHeldRule(context, rule);
+  return !isCurrent(state, rule) || !permitsLosses(state?.rollout) || !!(await unfinishedUpstream(context, rule));
 }
 
 /** On every tick: queues the parked work of the rules that may now do it. */

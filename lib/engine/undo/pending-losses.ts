@@ -15,7 +15,8 @@ import { expiryOf } from './loss.js';
 
 export class PendingLosses {
   private readonly saved: Map<Plan, SavedItem>;
-  private readonly sent = new Set<Saved>();
+  /** How many writes of each may have landed. One that fails in a transaction is sent again by itself. */
+  private readonly sent = new Map<Saved, number>();
   private receipts: readonly Receipt[] = [];
 
   /** @param at when the items were read. */
@@ -43,18 +44,18 @@ export class PendingLosses {
   async before(plans: readonly Plan[]): Promise<void> {
     const saved = this.of(plans);
     if (saved.length > 0) await this.save();
-    for (const one of saved) this.sent.add(one);
+    for (const one of saved) this.sent.set(one, (this.sent.get(one) ?? 0) + 1);
   }
 
   /** The write is known not to have landed. */
   refused(plans: readonly Plan[]): void {
-    for (const one of this.of(plans)) this.sent.delete(one);
+    for (const one of this.of(plans)) this.sent.set(one, (this.sent.get(one) ?? 1) - 1);
   }
 
   /** Tells the journal which of the writes did not happen, so that `undo` does not bring back what was never taken. */
   async close(): Promise<void> {
     for (const receipt of this.receipts) {
-      const outcome = { unsent: receipt.saved.flatMap((one, i) => (this.sent.has(one) ? [] : i)) };
+      const outcome = { unsent: receipt.saved.flatMap((one, i) => (this.sent.get(one) ? [] : i)) };
       // Nothing is lost without it: the conditions of `undo` still hold.
       await saveOutcome(this.context, this.rule, receipt, outcome).catch((error: unknown) =>
         causeOf(this.context, error, { rule: this.rule.name }),

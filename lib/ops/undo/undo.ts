@@ -6,8 +6,8 @@ import { readAllRuleStates } from '../../engine/state/rule-state.js';
 import type { Saved, SavedDocument, SavedItem } from '../../engine/undo/journal.js';
 import type { Key } from '../../map/attribute-value.js';
 import { FanoutError, quote, suggest } from '../../map/fanout-error.js';
+import { fingerprint } from '../../map/fingerprint.js';
 import { keyId } from '../../map/key.js';
-import { formatPath } from '../../map/path.js';
 import { ruleKnownAs } from '../../map/rule.js';
 import type { Watch } from '../command.js';
 import { restoreDocuments } from '../restore-documents.js';
@@ -45,7 +45,7 @@ const isItem = (saved: Saved): saved is SavedItem => 'table' in saved;
 const subjectOf = (saved: Saved): string =>
   (isItem(saved) ? `table ${saved.table}` : `store ${saved.store}`) + keyId(saved.key);
 const partsOf = (saved: Saved): string[] =>
-  isItem(saved) && saved.changes ? saved.changes.map(({ path }) => formatPath(path)) : [''];
+  isItem(saved) && saved.changes ? saved.changes.map(({ path, was }) => fingerprint([path, was])) : [''];
 const idOf = ({ id }: StoredEntry, { position }: StoredLoss): string => `${id}#${position}`;
 
 export async function undo(context: Context, options: UndoOptions): Promise<Undone> {
@@ -79,7 +79,7 @@ class Progress {
   readonly skips = new Map<string, { subject: string; key: Key; cause: Skip; rule?: string | undefined }>();
   writes = 0;
   private readonly over = new Set<string>();
-  /** The paths of items, and the whole items, that have been restored. */
+  /** The values, and the whole items, that have been restored. */
   private readonly parts = new Set<string>();
   private readonly run: Run;
 

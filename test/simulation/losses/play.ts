@@ -31,6 +31,7 @@ interface Definition {
 
 export class LossRun {
   readonly journal: Journal;
+  readonly history = new History(false);
   private readonly dice: Dice;
   private readonly pace: number;
   private readonly cloud: Cloud;
@@ -54,7 +55,7 @@ export class LossRun {
     cloud.weather = this.faults;
     const quietSeconds = settings.timeoutSeconds.worker + (LONGEST_STALL * pace) / 1000;
     cloud.rollout = { backfill: 'automatic', quietSeconds };
-    this.operator = new Operator(cloud, this.faults, new History(false), this.journal, 10 * pace);
+    this.operator = new Operator(cloud, this.faults, this.history, this.journal, 10 * pace);
     this.application = new Shopkeeper(cloud, dice, dice.pick([2, 3, 3, 4, 4, 16]));
   }
 
