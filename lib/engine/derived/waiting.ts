@@ -3,6 +3,7 @@
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
 import { rulesWithParkedWork } from '../jobs/parked.js';
+import { keepsLedger } from '../kind.js';
 import { isPaused } from '../state/pause.js';
 import { isCurrent, readRuleState } from '../state/rule-state.js';
 import type { Job, Outcome, Target } from '../task.js';
@@ -14,7 +15,7 @@ export interface Wait {
   readonly parked?: boolean;
 }
 
-const FOR_RESUME: Wait = { delaySeconds: 60 };
+const IN_A_MINUTE: Wait = { delaySeconds: 60 };
 const FOR_BACKFILL: Wait = { delaySeconds: 0, parked: true };
 
 /** Even during a backfill, the work for a change writes its item within a few retries. */
@@ -35,7 +36,7 @@ async function isUnfinished(context: Context, rule: Rule): Promise<boolean> {
 export async function waitFor(context: Context, rule: Rule): Promise<Wait | undefined> {
   const { role, origin, tuning } = context;
   if (role === 'command') return undefined;
-  if (await isPaused(context, rule.name)) return FOR_RESUME;
+  if (await isPaused(context, rule.name)) return IN_A_MINUTE;
   const { stalls = 0 } = (origin ?? {}) as Pick<Job, 'stalls'>;
   return stalls >= Math.min(QUICK_RETRIES, tuning.stalls) && (await isUnfinished(context, rule))
     ? FOR_BACKFILL
@@ -72,14 +73,12 @@ export async function waitForUpstream(context: Context, rule: Rule): Promise<Wai
   context.telemetry.log('info', `The rule reads what ${awaited.name} writes, and waits for its backfill`, {
     rule: rule.name,
   });
-  return FOR_BACKFILL;
+  // Parked work stays until its rule's trial, and an aggregate is tried only once its backfill has counted.
+  return keepsLedger(rule) ? IN_A_MINUTE : FOR_BACKFILL;
 }
 
 export const hasDependents = ({ map }: Context, rule: Rule): boolean =>
   [...map.rules.values()].some((other) => dependenciesOf(map).upstreamOf(other).includes(rule));
-
-export const dependsOnHeldRule = async (context: Context, rule: Rule): Promise<boolean> =>
-  (await unfinishedUpstream(context, rule)) !== undefined;
 
 /** Whether a rule that depends on this one has parked work. */
 export async function isAwaited(context: Context, rule: Rule): Promise<boolean> {

@@ -3,9 +3,11 @@ import { drawTicket, sendWithTicket, transitionsOf } from '../../../lib/engine/s
 import { ruleStateIf } from '../../../lib/engine/state/rule-state.js';
 import { keyId } from '../../../lib/map/key.js';
 import { event } from '../../../lib/rules/event/index.js';
+import { DERIVED_VARIANTS } from './derived-variants.js';
 import { replace, swap, type Variant } from './variant.js';
 
 export const EVENT_VARIANTS: Record<string, Variant> = {
+  ...DERIVED_VARIANTS,
   'refused-entries-unread': {
     world: 'events',
     caughtAs: ['lost-event'],
