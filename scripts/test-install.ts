@@ -1,6 +1,6 @@
 /**
  * Installs the package into empty projects, and uses it there as a newcomer would.
- * `npm run test:install -- tarball` tries only the tarball, and `git` only the git URL.
+ * `npm run test:install -- tarball` tries only the tarball, `git` only the git URL, and `tutorial` only the tutorial.
  */
 
 import assert from 'node:assert/strict';
@@ -9,6 +9,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ROOT } from './build/write-output.js';
 import { adoptTable } from './install/adopt-table.js';
+import { followTutorial } from './install/follow-tutorial.js';
 import { publish } from './install/publish.js';
 import { run } from './install/run.js';
 
@@ -49,14 +50,19 @@ async function tryProject(project: string, source: string): Promise<void> {
 
 const folder = mkdtempSync(join(tmpdir(), 'fanout-install-'));
 try {
-  const wanted = process.argv.length > 2 ? process.argv.slice(2) : ['tarball', 'git'];
+  const wanted = process.argv.length > 2 ? process.argv.slice(2) : ['tutorial', 'tarball', 'git'];
   console.log('Packing');
-  const sources = new Map(Object.entries(await publish(join(folder, 'package'))));
+  const { tarball, git } = await publish(join(folder, 'package'));
+  const trials = new Map([
+    ['tutorial', (project: string) => followTutorial(project, tarball)],
+    ['tarball', (project: string) => tryProject(project, tarball)],
+    ['git', (project: string) => tryProject(project, git)],
+  ]);
   for (const name of wanted) {
-    const source = sources.get(name);
-    assert(source, `"${name}" is neither "tarball" nor "git".`);
-    console.log(`Installing from ${source}`);
-    await tryProject(join(folder, name), source);
+    const trial = trials.get(name);
+    assert(trial, `"${name}" is not "tutorial", "tarball" or "git".`);
+    console.log(`Trying the ${name}`);
+    await trial(join(folder, name));
   }
   rmSync(folder, { recursive: true });
 } catch (error) {

@@ -4,17 +4,15 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { DynamoDB } from '@aws-sdk/client-dynamodb';
 import { DynamoDBDocument } from '@aws-sdk/lib-dynamodb';
 import { range, sortBy } from 'es-toolkit';
 import { startEmulator } from '../../lib/local/emulator/start-emulator.js';
-import { type Started, start } from './run.js';
+import { printed, type Started, start } from './run.js';
 
 const TableName = 'blog-production';
 const NAMES = ['Ada', 'Grace', 'Edsger', 'Barbara', 'Alan', 'Radia', 'Donald', 'Frances'];
 const STALE = [7, 29, 52];
-const PATIENCE_MILLISECONDS = 120_000;
 
 const USERS = NAMES.map((name, i) => ({ PK: `USER#u${i}`, SK: 'PROFILE', name }));
 const COMMENTS = range(64).map((i) => ({
@@ -95,12 +93,4 @@ async function createTable(client: DynamoDB, db: DynamoDBDocument): Promise<void
     StreamSpecification: { StreamEnabled: true, StreamViewType: 'NEW_AND_OLD_IMAGES' },
   });
   for (const Item of DRIFTED) await db.put({ TableName, Item });
-}
-
-async function printed({ child, output }: Started, stream: 'stdout' | 'stderr', text: string): Promise<void> {
-  const until = Date.now() + PATIENCE_MILLISECONDS;
-  while (!output[stream].includes(text)) {
-    assert(child.exitCode === null && Date.now() < until, `"${text}" was never printed.\n${output.stderr}`);
-    await sleep(100);
-  }
 }

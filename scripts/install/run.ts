@@ -1,8 +1,10 @@
+import assert from 'node:assert/strict';
 import { type ChildProcess, execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 /** The CDK CLI asks who it is even to synthesize. This stands where AWS would, and refuses. */
 const noAws = createServer((_, response) => response.writeHead(403).end()).unref();
@@ -50,4 +52,14 @@ export function start(cwd: string, settings: NodeJS.ProcessEnv, script: string, 
       output[name] += text;
     });
   return { child, output };
+}
+
+export const PATIENCE_MILLISECONDS = 120_000;
+
+export async function printed({ child, output }: Started, stream: 'stdout' | 'stderr', text: string): Promise<void> {
+  const until = Date.now() + PATIENCE_MILLISECONDS;
+  while (!output[stream].includes(text)) {
+    assert(child.exitCode === null && Date.now() < until, `"${text}" was never printed.\n${output.stderr}`);
+    await sleep(100);
+  }
 }
