@@ -37,7 +37,7 @@ export function toMarkdown(figures: readonly Figure[]): string {
     ...figures.map((figure, i) => [
       figure.work === figures[i - 1]?.work ? '' : figure.work,
       figure.unit,
-      aim(figure),
+      isMet(figure) ? aim(figure) : `${aim(figure)}: **missed**`,
       ...names.map((name) => (figure.measured[name] === undefined ? '' : formatNumber(figure.measured[name]))),
     ]),
   ];
