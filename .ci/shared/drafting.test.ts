@@ -25,7 +25,7 @@ const TRUTH = new Set([
   'LikecountCount.etc = Likelist: count',
 ]);
 
-test('the figures in docs/drafting.md hold', async () => {
+test('the figures in docs/adopting.md hold', async () => {
   const drafts = await Promise.all(
     readdirSync(MODELS).map(async (name) => fromWorkbench(await readWorkbench(join(MODELS, name)), name)),
   );
