@@ -1,4 +1,9 @@
-import { CreateTableCommand, DeleteTableCommand, DescribeTableCommand } from '@aws-sdk/client-dynamodb';
+import {
+  CreateTableCommand,
+  DeleteTableCommand,
+  DescribeTableCommand,
+  UpdateTableCommand,
+} from '@aws-sdk/client-dynamodb';
 import { CreateQueueCommand, DeleteQueueCommand, GetQueueAttributesCommand } from '@aws-sdk/client-sqs';
 
 /**
@@ -14,6 +19,7 @@ export async function detach({ dynamodb, sqs }, { ResourceType, PhysicalResource
       KeySchema,
       Projection,
     }));
+    await dynamodb.send(new UpdateTableCommand({ TableName, DeletionProtectionEnabled: false }));
     await dynamodb.send(new DeleteTableCommand({ TableName }));
     const { TableDescription } = await dynamodb.send(
       new CreateTableCommand({

@@ -1,8 +1,8 @@
 /** A map at the limit of 200 rules, whose addresses reach the worker through a secret. */
 
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { CreateSecretCommand, PutSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
@@ -26,6 +26,15 @@ test('200 event rules deploy, and each tells its own queue of a change', async (
   });
   const [file, packaged] = ['template.yaml', 'packaged.yaml'].map((name) => join(folder, name));
   await fanout(moto, 'nobody', 'package', '--config', join(folder, 'map.json'), '--out', folder);
+  const clients = createClients(connection(moto, 'application'));
+  const secrets = new SecretsManagerClient(connection(moto, 'test'));
+  onTestFinished(() => [clients, secrets].forEach((client) => void client.destroy()));
+
+  // Moto's CloudFormation makes no secret, so it is made here, and later filled with what the template says.
+  const { ARN } = await secrets.send(new CreateSecretCommand({ Name: 'addresses', SecretString: '{}' }));
+  const written = parse(readFileSync(file, 'utf8'));
+  const secretId = Object.keys(written.Resources).find((id) => id.includes('Addresses'));
+  writeFileSync(file, JSON.stringify(written).replaceAll(`{"Ref":"${secretId}"}`, `"${ARN}"`));
   await aws(moto, 's3', 'mb', 's3://large');
   await aws(
     moto,
@@ -42,16 +51,9 @@ test('200 event rules deploy, and each tells its own queue of a change', async (
   // Moto reads this URL from its own S3.
   const source = ['--template-url', 'https://large.s3.amazonaws.com/template.yaml', '--capabilities', 'CAPABILITY_IAM'];
   await aws(moto, 'cloudformation', 'create-stack', '--stack-name', 'Large', ...source, '--cli-read-timeout', '0');
-
-  // Moto's CloudFormation makes no secret, so it is made here from what the template says.
-  const written = parse(readFileSync(file, 'utf8'));
-  const secretId = Object.keys(written.Resources).find((id) => id.includes('Addresses'));
-  const template = await readStack(moto, 'Large', written, { [secretId]: 'addresses' });
+  const template = await readStack(moto, 'Large', written, { [secretId]: ARN });
   const { SecretString } = template.one('SecretsManager::Secret');
-  const clients = createClients(connection(moto, 'application'));
-  const secrets = new SecretsManagerClient(connection(moto, 'test'));
-  onTestFinished(() => [clients, secrets].forEach((client) => void client.destroy()));
-  await secrets.send(new CreateSecretCommand({ Name: 'addresses', SecretString }));
+  await secrets.send(new PutSecretValueCommand({ SecretId: ARN, SecretString }));
 
   const policies = Object.fromEntries(template.all('IAM::Role').map(({ id }) => [id, template.allowed(id)]));
   const guard = await startGuard(moto, template.stack.StackId, policies);
