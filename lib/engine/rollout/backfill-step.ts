@@ -3,11 +3,11 @@ import { z } from 'zod';
 import { keyOf } from '../../map/key.js';
 import type { Rule } from '../../map/rule.js';
 import { inBackfill } from '../derived/dependencies.js';
-import { hasDependents, waitForUpstream } from '../derived/waiting.js';
+import { isAwaited, waitForUpstream } from '../derived/waiting.js';
 import type { Context } from '../engine.js';
 import { notice, readHeld } from '../hold.js';
 import { attempt } from '../jobs/dispatch.js';
-import { buryItems, queueAfresh, releaseParkedWork } from '../jobs/outbox.js';
+import { buryItems, queueAfresh, sendTick } from '../jobs/outbox.js';
 import { type Chore, FIELD, type Pass, passesOf, scannedBy } from '../kind.js';
 import { pacedScan } from '../pacer.js';
 import type { Page } from '../ports.js';
@@ -146,7 +146,8 @@ async function endSegment(context: Context, rule: Rule, backfill: Backfill, pass
     };
   });
   if (!following) context.telemetry.log('info', 'A backfill has ended', { rule: rule.name });
-  if (!following && hasDependents(context, rule)) await releaseParkedWork(context);
+  // A tick tries the rules that waited for this one, and lets their work go.
+  if (!following && (await isAwaited(context, rule))) await sendTick(context);
   return following ? firstSteps(rule.name, backfill, pass + 1) : [];
 }
 
