@@ -60,6 +60,7 @@ export interface Engine extends Ports {
   readonly pacers: { readonly overall: Pacer; readonly partition: Pacer };
   readonly caches: {
     readonly throttles: Cache<void>;
+    readonly removedRules: Cache<{ readonly rule: Rule; readonly removedAt: number }[]>;
     readonly pause: Cache<Pause>;
     readonly rules: Cache<RuleState | undefined>;
     readonly sightings: Cache<Sightings | undefined>;
@@ -113,7 +114,13 @@ export function createEngine({ map, ports, role, rollout, ...options }: EngineOp
           ? new Pacer(ports.clock, STREAM_PARTITION_RATE)
           : share(PARTITION_UNITS_PER_SECOND, BURST_SECONDS),
     },
-    caches: { throttles: cache(), pause: cache(), rules: cache(), sightings: cache() },
+    caches: {
+      throttles: cache(),
+      removedRules: new Cache(ports.clock, Number.POSITIVE_INFINITY),
+      pause: cache(),
+      rules: cache(),
+      sightings: cache(),
+    },
     lookouts: new Map(),
   };
 }

@@ -13,7 +13,7 @@ import { affects, type Change } from '../change.js';
 import type { Context } from '../engine.js';
 import { keepsLedger } from '../kind.js';
 import { isCurrent, recentRuleState } from '../state/rule-state.js';
-import { expiry, STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
+import { expiry, numberAt, STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
 
 const noteKey = (rule: Rule, source: Key): Key =>
   stateKey(`changed#${hash(rule.storedName, rule.fingerprint, keyId(source))}`);
@@ -27,9 +27,11 @@ export async function noteChangedSources(context: Context, table: Table, changes
     const changed = changes.filter((one) => one.event === 'MODIFY' && affects(one, paths) && matchKey(from, one.key));
     if (changed.length === 0) continue;
     const state = await recentRuleState(context, rule.name);
-    if (isCurrent(state, rule) && (state?.rollout?.trial ?? 'approved') === 'approved') continue;
+    // Once a rule is held or approved, nothing is counted any more.
+    if (isCurrent(state, rule) && state?.rollout?.trial !== 'pending' && state?.rollout?.trial !== 'passed') continue;
+    const note = { at: { N: String(Math.floor(context.clock.now())) }, ...expiry(context.clock) };
     const sources = distinctKeys(changed.map(({ key }) => key));
-    await context.store.putState(sources.map((source) => stateItem(noteKey(rule, source), expiry(context.clock))));
+    await context.store.putState(sources.map((source) => stateItem(noteKey(rule, source), note)));
   }
 }
 
@@ -38,8 +40,9 @@ export async function changedSources(
   { store }: Context,
   rule: Rule,
   sources: readonly Key[],
+  since = 0,
 ): Promise<(source: Key) => boolean> {
   const keyFor = (source: Key): Key => noteKey(rule, source);
   const found = await store.getAll(STATE_TABLE, sources.map(keyFor));
-  return (source) => found(keyFor(source)) !== undefined;
+  return (source) => Number(numberAt(found(keyFor(source)), 'at')) >= Math.floor(since);
 }

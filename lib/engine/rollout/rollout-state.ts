@@ -11,6 +11,7 @@ import {
   isCurrent,
   type RolloutState,
   type RuleState,
+  readAllRuleStates,
   readDeployedMap,
   recentRuleState,
   ruleStateIf,
@@ -18,10 +19,12 @@ import {
 } from '../state/rule-state.js';
 import type { RollingOut } from '../undo/loss.js';
 
-export interface Rollout extends RollingOut, Pick<RolloutState, 'trial' | 'findings' | 'definition'> {}
+export interface Rollout extends RollingOut, Pick<RolloutState, 'trial' | 'findings' | 'definition' | 'since'> {}
 
 /** A rule's state item must stay small, however often its map is tried. */
 const MOST_DEFINITIONS = 10;
+/** Handlers run a new map for at most this long before a tick adopts it, while the deployment ends. */
+const ADOPTION_MILLISECONDS = 3_600_000;
 
 /** Missing once the rule is rolled out. A definition that is not adopted yet, as in `diff`, awaits its trial. */
 export async function rolloutOf(context: Context, rule: Rule): Promise<Rollout | undefined> {
@@ -49,6 +52,8 @@ export async function nextRollout(context: Context, rule: Rule, state: RuleState
   const isKept = latest && rulesIn(context.map, latest).some(vouches);
   return {
     trial: rule.mode === 'observe' ? 'passed' : 'pending',
+    since: Math.max(context.clock.now() - ADOPTION_MILLISECONDS, state?.removedAt ?? 0, rollout?.adoptedAt ?? 0),
+    adoptedAt: context.clock.now(),
     definition: definitionIn(context.map.config),
     earlier: distinct([...(rollout?.earlier ?? []), isKept ? latest : undefined]),
   };
@@ -83,6 +88,26 @@ export async function restartRollout(
     // An operator's verdict holds for the definition, and so does the wait for one.
     const kept = rollout?.trial === 'approved' || rollout?.trial === 'held' ? rollout : fresh;
     return { ...state, rollout: { ...kept, earlier: distinct(earlier(rollout?.earlier ?? [])) } };
+  });
+}
+
+export interface RemovedRule {
+  readonly rule: Rule;
+  readonly removedAt: number;
+}
+
+/** The rules that had left the map when this environment first asked. None can leave it during the environment's life. */
+export function removedRules(context: Context): Promise<RemovedRule[]> {
+  return context.caches.removedRules.get('', async () => {
+    // The map first: a tick stores a removed rule's definition before it replaces the map.
+    const deployed = await readDeployedMap(context);
+    return [...(await readAllRuleStates(context)).absent].flatMap(([storedName, state]) => {
+      const config = state.removed
+        ? state.definition
+        : deployed && withRuleAlone(context.map.kinds, deployed.config, storedName);
+      const removedAt = state.removedAt ?? context.clock.now();
+      return config ? rulesIn(context.map, config).map((rule) => ({ rule, removedAt })) : [];
+    });
   });
 }
 

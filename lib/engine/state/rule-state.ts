@@ -40,6 +40,9 @@ export interface RolloutState {
   /** While it is `pending` or `held`, the rule causes no loss. */
   readonly trial: 'pending' | 'passed' | 'held' | 'approved';
   readonly findings?: Findings | undefined;
+  /** The earliest time at which handlers can have begun to run this definition, and when a tick adopted it. */
+  readonly since: number;
+  readonly adoptedAt: number;
   /** Maps with this rule alone: as it is now, and as it was since its last finished backfill. */
   readonly definition?: MapConfig | undefined;
   readonly earlier: readonly MapConfig[];

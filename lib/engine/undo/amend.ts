@@ -16,14 +16,13 @@ import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
 import type { Change } from '../change.js';
 import type { Context } from '../engine.js';
 import { kindOf, plansOfItems } from '../kind.js';
+import { removedRules } from '../rollout/rollout-state.js';
 import { expiry, STATE_TABLE, stateItem, stateKey, textAt } from '../state/state-table.js';
-import { type SavedItem, saveLosses, sortableTime } from './journal.js';
+import { IN_FLIGHT_MILLISECONDS, type SavedItem, saveLosses, sortableTime } from './journal.js';
 import { expiryOf } from './loss.js';
 
 const DIGEST_LENGTH = 8;
 const DIGESTS_PER_NOTE = 1000;
-/** No write is in flight for longer than a Lambda function runs. */
-const IN_FLIGHT_MILLISECONDS = 900_000;
 /** A record's time is rounded down, and clocks differ a little. */
 const SLACK_MILLISECONDS = 3000;
 /** A stream keeps a record for a day. */
@@ -68,8 +67,13 @@ type Removal = Change & { readonly before: Item };
 export async function amendJournal(context: Context, table: Table, changes: readonly Change[]): Promise<void> {
   const removals = changes.filter((change): change is Removal => change.event === 'REMOVE' && !!change.before);
   if (removals.length === 0) return;
-  for (const rule of [...context.map.rules.values()].filter(isWriting)) {
-    if (rule.to.table !== table || rule.mode === 'observe' || !rule.undo) continue;
+  const earliest = Math.min(...removals.map(({ at }) => at));
+  // The rule may have been removed between its deletion and the record, as a wrong one is likely to be.
+  const removed = (await removedRules(context)).filter(
+    ({ removedAt }) => earliest < removedAt + IN_FLIGHT_MILLISECONDS,
+  );
+  for (const rule of [...context.map.rules.values(), ...removed.map((one) => one.rule)].filter(isWriting)) {
+    if (rule.to.table.name !== table.name || rule.mode === 'observe' || !rule.undo) continue;
     const deleted = removals.filter(({ expired, before }) => !expired && kindOf(rule).irreplaceable?.(rule, before));
     const expired = removals.filter(({ expired, key }) => expired && setsExpiry(rule) && matchKey(rule.to, key));
     const missed = [

@@ -18,6 +18,9 @@ import { asObserved } from '../write.js';
 /** No table of a map can have this name. */
 export const JOURNAL_TABLE = { ...STATE_TABLE, name: '\0journal' } as const satisfies Table;
 
+/** A write follows its save within this time, since no Lambda function runs for longer. */
+export const IN_FLIGHT_MILLISECONDS = 900_000;
+
 /** What one write takes from an item of the application's. */
 export interface SavedItem {
   /** Its table's name in the map. */

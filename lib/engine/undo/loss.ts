@@ -30,6 +30,8 @@ export interface Loss {
 export interface RollingOut {
   /** The rule as it was since its last finished backfill. What one of these computes is the rule's own. */
   readonly earlier: readonly Rule[];
+  /** What was noted of changed sources before this is from an earlier rollout. */
+  readonly since?: number | undefined;
 }
 
 /** Whether the judgement of this plan depends on a rollout. Filling a missing value never does. */
@@ -68,7 +70,7 @@ export async function judgeLosses(
   }
   const rest = replacing();
   const sourcesOf = ({ sources }: Plan): Item[] => compact(sources.map(({ key }) => key));
-  const hasChanged = await changedSources(context, rule, rest.flatMap(sourcesOf));
+  const hasChanged = await changedSources(context, rule, rest.flatMap(sourcesOf), rollout?.since);
   // A rename during a rollout is ordinary work, though no definition computes the old name any more.
   for (const plan of rest) if (sourcesOf(plan).some(hasChanged)) revise(plan, (loss) => ({ ...loss, counts: false }));
   return plans.map((plan) => losses.get(plan));

@@ -3,7 +3,7 @@
 import { countBy, zip } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
 import { readAllRuleStates } from '../../engine/state/rule-state.js';
-import type { Saved, SavedDocument, SavedItem } from '../../engine/undo/journal.js';
+import { IN_FLIGHT_MILLISECONDS, type Saved, type SavedDocument, type SavedItem } from '../../engine/undo/journal.js';
 import type { Key } from '../../map/attribute-value.js';
 import { FanoutError, quote, suggest } from '../../map/fanout-error.js';
 import { fingerprint } from '../../map/fingerprint.js';
@@ -121,9 +121,11 @@ class Progress {
       this.skips.set(id, { subject, key: loss.saved.key, cause: skipped, rule });
       return false;
     }
-    if (!restored) this.unchanged.add(subject);
     this.skips.delete(id);
-    return true;
+    if (restored || isRepeat) return true;
+    this.unchanged.add(subject);
+    // A loss is saved before its write, which may still be on its way.
+    return entry.at + IN_FLIGHT_MILLISECONDS < this.context.clock.now() || parts.every((part) => this.parts.has(part));
   }
 
   private async close(entry: StoredEntry, losses: readonly StoredLoss[]): Promise<void> {
