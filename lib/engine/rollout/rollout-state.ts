@@ -19,7 +19,7 @@ import {
 } from '../state/rule-state.js';
 import type { RollingOut } from '../undo/loss.js';
 
-export interface Rollout extends RollingOut, Pick<RolloutState, 'trial' | 'findings' | 'definition' | 'since'> {}
+export interface Rollout extends RollingOut, Pick<RolloutState, 'trial' | 'findings' | 'definition'> {}
 
 /** A rule's state item must stay small, however often its map is tried. */
 const MOST_DEFINITIONS = 10;

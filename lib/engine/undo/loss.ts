@@ -31,7 +31,7 @@ export interface RollingOut {
   /** The rule as it was since its last finished backfill. What one of these computes is the rule's own. */
   readonly earlier: readonly Rule[];
   /** What was noted of changed sources before this is from an earlier rollout. */
-  readonly since?: number | undefined;
+  readonly since?: number;
 }
 
 /** Whether the judgement of this plan depends on a rollout. Filling a missing value never does. */
