@@ -1,6 +1,6 @@
 /** Permissions on what lies outside DynamoDB and the service's own queues: destinations, secrets and OpenSearch domains. */
 
-import type { Grant, IGrantable } from 'aws-cdk-lib/aws-iam';
+import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IDomain } from 'aws-cdk-lib/aws-opensearchservice';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { groupBy, uniq } from 'es-toolkit';
@@ -24,9 +24,16 @@ export function grantSending(worker: IGrantable, { all }: EventDestinations): vo
     key?.grant(worker, 'kms:Decrypt', 'kms:GenerateDataKey');
 }
 
-/** The secret's own grant only adds to its key's policy, and so does nothing where the key is imported. */
+/** The secret's own grant allows more, and only adds to its key's policy, which does nothing where the key is imported. */
 export function grantSecret(grantee: IGrantable, secret: ISecret): void {
-  secret.grantRead(grantee);
+  // Secrets Manager ends a secret's ARN with six characters of its own, which an import by name lacks.
+  const resourceArns = [secret.secretFullArn ?? `${secret.secretArn}-??????`];
+  Grant.addToPrincipalOrResource({
+    grantee,
+    actions: ['secretsmanager:GetSecretValue'],
+    resourceArns,
+    resource: secret,
+  });
   secret.encryptionKey?.grant(grantee, 'kms:Decrypt');
 }
 

@@ -10,12 +10,14 @@ import type { Parts } from './parts.js';
 import { storeAccess, tableAccess } from './table-access.js';
 
 const SEND = ['sqs:SendMessage'];
-const CONSUME = ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:ChangeMessageVisibility', 'sqs:GetQueueAttributes'];
+const CONSUME = ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:ChangeMessageVisibility'];
+const COUNT = ['sqs:GetQueueAttributes'];
 
 const QUEUE_ACTIONS = {
   stream: { work: SEND, deadLetters: SEND },
-  worker: { work: [...SEND, ...CONSUME], deadLetters: SEND },
-  command: { work: [...SEND, 'sqs:GetQueueAttributes'], deadLetters: [...SEND, ...CONSUME] },
+  // It renews old dead letters, before SQS would drop them.
+  worker: { work: [...SEND, ...CONSUME, ...COUNT], deadLetters: [...SEND, ...CONSUME] },
+  command: { work: [...SEND, ...COUNT], deadLetters: [...SEND, ...CONSUME, ...COUNT] },
 };
 
 /** More would not fit in a role's policies, so all the indexes of their tables are granted instead. */
@@ -32,7 +34,7 @@ export function grantRole(grantee: IGrantable, role: Engine['role'], parts: Part
   const byResource = new Map([
     [parts.workQueue.queueArn, ofJobs()],
     ...Array.from(parts.storeQueues, ([name, { queueArn }]) => [queueArn, ofJobs(name)] as const),
-    [parts.deadLetterQueue.queueArn, new Set(QUEUE_ACTIONS[role].deadLetters)],
+    [parts.deadLetterQueue.queueArn, new Set(store ? SEND : QUEUE_ACTIONS[role].deadLetters)],
   ]);
   const indexArns = new Set(needs.flatMap((need) => (typeof need.on === 'object' ? arnOf(need, parts) : [])));
   for (const need of needs) {

@@ -1,49 +1,41 @@
-import { isEqual } from 'es-toolkit';
+import { isEqual, without } from 'es-toolkit';
 import { streamSubscriptions } from '../aws/stream-filters.js';
 import type { Engine } from '../engine/engine.js';
 import { type Access, kindOf, passesOf, relationsOf } from '../engine/kind.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
 import { JOURNAL_TABLE } from '../engine/undo/journal.js';
-import type { FanoutMap } from '../map/fanout-map.js';
+import type { FanoutMap, Table } from '../map/fanout-map.js';
 import { entitiesOf, type Rule, storeOf } from '../map/rule.js';
 
-/** What it takes to remove what a removed rule left in a table. */
-const SWEEPING = ['Scan', 'UpdateItem', 'DeleteItem'];
-
 const STATE: Access = { table: STATE_TABLE, actions: ['BatchGetItem', 'Query', 'PutItem', 'BatchWriteItem'] };
+
+/** A worker sweeps the state table, and takes parked work out of it. */
+const SWEEPING: Access = { table: STATE_TABLE, actions: ['Scan', 'UpdateItem', 'DeleteItem'] };
 
 /** Handlers save losses there, and only an operator may read them. */
 const JOURNAL: Access = { table: JOURNAL_TABLE, actions: ['PutItem'] };
 
+/** `undo` and `cleanup` follow rules that the map may no longer have, or now only observes. */
+const OPERATING = ['DescribeTable', 'BatchGetItem', 'Query', 'Scan', 'PutItem', 'UpdateItem', 'DeleteItem'];
+
 /** What the engine asks of DynamoDB for this map, in one of its roles. */
 export function tableAccess(map: FanoutMap, role: Engine['role']): Access[] {
   const rules = [...map.rules.values()];
-  const streams = (actions: string[]): Access[] =>
-    streamSubscriptions(map).map(({ table }) => ({ table, actions, on: 'stream' }));
+  const streamed = streamSubscriptions(map).map(({ table }) => table);
   const reconciling = [STATE, JOURNAL, ...rules.flatMap(accessOf)];
-  // Lambda polls the streams with the handler's role.
-  if (role === 'stream') return [...reconciling, ...streams(['DescribeStream', 'GetShardIterator', 'GetRecords'])];
+  // Lambda polls the streams with the handler's role. The others read the records that a pointer names.
+  const reading = onStreams(streamed, ['GetShardIterator', 'GetRecords']);
+  if (role === 'stream') return [...reconciling, ...reading, ...onStreams(streamed, ['DescribeStream'])];
 
-  // Backfills and audits scan, and a pointer is read from its stream.
-  const working = [
-    ...reconciling,
-    ...rules.flatMap(scansOf),
-    { table: STATE_TABLE, actions: SWEEPING },
-    ...streams(['GetShardIterator', 'GetRecords']),
+  const working = [...reconciling, ...reading, ...rules.flatMap(scansOf), SWEEPING];
+  // A worker lists a stream's shards to read what Lambda's earlier filters dropped.
+  if (role === 'worker') return [...working, ...onStreams(without(streamed, STATE_TABLE), ['DescribeStream'])];
+  return [
+    ...working,
+    ...[...map.tables.values()].flatMap(operatingOn),
+    { table: STATE_TABLE, actions: ['DescribeTable'] },
+    { table: JOURNAL_TABLE, actions: ['Query'] },
   ];
-  if (role === 'worker') return working;
-  const inspecting = [...map.tables.values(), STATE_TABLE].map((table) => ({
-    table,
-    actions: ['DescribeTable', 'BatchGetItem'],
-  }));
-  // A cleanup or an undo follows a rule that the map no longer has, so it may be on any table but one that is only observed.
-  const cleaning = [...map.tables.values()].flatMap((table) => {
-    const writers = rules.filter(({ outputs }) => outputs.some(({ entity }) => entity.table === table));
-    return writers.length > 0 && writers.every(({ mode }) => mode === 'observe')
-      ? []
-      : { table, actions: [...SWEEPING, 'PutItem'] };
-  });
-  return [...working, ...inspecting, ...cleaning, { table: JOURNAL_TABLE, actions: ['Query'] }];
 }
 
 /** For a store's own function, which writes to no table of the application's. */
@@ -52,7 +44,20 @@ export function storeAccess(map: FanoutMap, store: string): Access[] {
   return [STATE, JOURNAL, ...rules.flatMap(accessOf), ...rules.flatMap(scansOf)];
 }
 
-const scansOf = (rule: Rule): Access[] => passesOf(rule).map(({ table }) => ({ table, actions: ['Scan'] }));
+const onStreams = (tables: readonly Table[], actions: string[]): Access[] =>
+  tables.map((table) => ({ table, actions, on: 'stream' }));
+
+/** A removed rule, or one that `diff` tries, may read through any index. */
+const operatingOn = (table: Table): Access[] => [
+  { table, actions: OPERATING },
+  ...Array.from(table.indexes.keys(), (index): Access => ({ table, actions: ['Query'], on: { index } })),
+];
+
+/** Backfills and audits scan a rule's passes, and its trial samples the table of every entity that it reads. */
+function scansOf(rule: Rule): Access[] {
+  const isTried = rule.mode === 'write' && !rule.transient;
+  return [...passesOf(rule), ...(isTried ? entitiesOf(rule) : [])].map(({ table }) => ({ table, actions: ['Scan'] }));
+}
 
 function accessOf(rule: Rule): Access[] {
   const following = relationsOf(rule).map(
