@@ -8,7 +8,7 @@
 
 import { Client, errors, Serializer } from '@opensearch-project/opensearch';
 import { AwsSigv4Signer } from '@opensearch-project/opensearch/aws';
-import { omit, zip } from 'es-toolkit';
+import { omit, once, zip } from 'es-toolkit';
 import { findNodeAtLocation, type Node, parseTree } from 'jsonc-parser';
 import { RequestError } from '../engine/cause.js';
 import {
@@ -48,8 +48,8 @@ interface Marker {
 interface Found {
   readonly version: number;
   readonly marker: Marker | undefined;
-  /** Its `_source`, within `json`. */
-  readonly source: Node;
+  /** Its `_source`, within `json`. Most writes do not need it, and so never parse that. */
+  source(): Node;
   readonly json: string;
 }
 
@@ -104,12 +104,12 @@ function storeOver(client: Client): Connection {
     if (failed?.type === 'index_not_found_exception') return undefined;
     if (failed) throw failure(503, failed.type);
     const json = (body as unknown as { [TEXT]: string })[TEXT];
-    const tree = parseTree(json) as Node;
+    const tree = once(() => parseTree(json) as Node);
     return body.docs.map((doc, i) => {
       if (!('found' in doc && doc.found)) return undefined;
-      const source = findNodeAtLocation(tree, ['docs', i, '_source']);
-      if (!source) throw new RequestError('store-unfit', `The index ${index} keeps no _source to compare.`);
-      const marker = doc._source?.[MARKER];
+      const source = (): Node => findNodeAtLocation(tree(), ['docs', i, '_source']) as Node;
+      if (!doc._source) throw new RequestError('store-unfit', `The index ${index} keeps no _source to compare.`);
+      const marker = doc._source[MARKER];
       return { version: Number(doc._version), marker: marker?.id === ids[i] ? marker : undefined, source, json };
     });
   }
@@ -192,12 +192,15 @@ function storeOver(client: Client): Connection {
   };
 }
 
-const textOf = ({ source: { offset, length }, json }: Found): string => json.slice(offset, offset + length);
+function textOf({ source, json }: Found): string {
+  const { offset, length } = source();
+  return json.slice(offset, offset + length);
+}
 
 function heldIn(found: Found, altered: boolean, snapshots = false): Held {
   const { version, marker, source, json } = found;
   const ticketed = marker !== undefined;
-  const whole = itemOf(source, json);
+  const whole = itemOf(source(), json);
   return {
     document: ticketed ? (omit(whole, [MARKER]) as Item) : whole,
     ticketed,

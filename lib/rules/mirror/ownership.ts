@@ -67,16 +67,11 @@ export async function writeSaving(
     { definition },
   );
   const results = await store.write(takings.map(({ write }) => write));
-  const resultOf = new Map<unknown, Written>(zip(saved, results));
-  const mayHaveLanded = (result: Written | undefined): boolean =>
-    typeof result === 'object' && result.reason === 'unavailable';
+  // One that was `unavailable` may have landed.
+  const isRefused = (result: Written): boolean => result !== true && (!result || result.reason !== 'unavailable');
+  const refused = new Set<unknown>(zip(saved, results).flatMap(([one, result]) => (isRefused(result) ? [one] : [])));
   for (const receipt of receipts) {
-    const where = (test: (result: Written | undefined) => boolean): number[] =>
-      receipt.saved.flatMap((one, i) => (test(resultOf.get(one)) ? i : []));
-    const outcome = {
-      unsent: where((result) => result !== true && !mayHaveLanded(result)),
-      unsure: where(mayHaveLanded),
-    };
+    const outcome = { unsent: receipt.saved.flatMap((one, i) => (refused.has(one) ? i : [])) };
     // Nothing is lost without it: the conditions of `undo` still hold.
     await saveOutcome(context, rule, receipt, outcome).catch((error: unknown) =>
       causeOf(context, error, { rule: rule.name }),
