@@ -12,9 +12,10 @@ import { isExistence } from '../../map/outputs.js';
 import { type Path, readPath, startsWith } from '../../map/path.js';
 import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
-import { keepsLedger, plansOfItems } from '../kind.js';
+import { keepsLedger } from '../kind.js';
 import type { Plan } from '../plan.js';
 import { changedSources } from '../rollout/changed-sources.js';
+import { earlierPlans } from '../rollout/earlier-plans.js';
 import { itemAfter } from '../write.js';
 
 export interface Loss {
@@ -52,14 +53,15 @@ export async function judgeLosses(
     losses.set(plan, loss && change(loss));
   };
   for (const earlier of (rollout?.earlier ?? []).filter(isWriting)) {
-    if (keepsLedger(earlier)) {
-      // Its tallies have been counted anew, so it cannot be run. What it owned is saved, but holds nothing.
-      for (const plan of replacing())
-        revise(plan, (loss) => (owned(earlier, plan, loss) ? { ...loss, counts: false } : loss));
+    const open = replacing().filter(({ write }) => write?.table.name === earlier.to.table.name);
+    const items = compact(open.map(({ observation }) => observation.item));
+    // An aggregate's tallies have been counted anew.
+    const asItWas = keepsLedger(earlier) ? undefined : await earlierPlans(context, earlier, items);
+    if (!asItWas) {
+      // It cannot be run. What it owned is saved, but holds nothing.
+      for (const plan of open) revise(plan, (loss) => (owned(earlier, plan, loss) ? { ...loss, counts: false } : loss));
       continue;
     }
-    const open = replacing().filter(({ write }) => write?.table.name === earlier.to.table.name);
-    const asItWas = await plansOfItems(context, earlier, compact(open.map(({ observation }) => observation.item)));
     for (const plan of open) {
       const then = asItWas.get(keyId(plan.observation.target.key));
       revise(plan, (loss) => {

@@ -8,6 +8,7 @@ import { markerOf } from '../../engine/marker.js';
 import { takeTurn } from '../../engine/pacer.js';
 import type { Plan } from '../../engine/plan.js';
 import { sideBySide } from '../../engine/retry.js';
+import { earlierPlans } from '../../engine/rollout/earlier-plans.js';
 import { permitsLosses, rolloutOf, rulesIn } from '../../engine/rollout/rollout-state.js';
 import { isPaused } from '../../engine/state/pause.js';
 import type { SavedChange, SavedItem } from '../../engine/undo/journal.js';
@@ -68,7 +69,7 @@ async function restoreBatch(
   const differing = batch.filter((saved) => saved.changes?.some((change) => !isKnown(currentOf(saved), change)));
   const asWrong =
     wrong?.to.table.name === table.name
-      ? await plansOfItems(context, wrong, compact(differing.map(currentOf)))
+      ? await earlierPlans(context, wrong, compact(differing.map(currentOf)))
       : undefined;
   const steps = batch.map((saved) =>
     stepFor(table, saved, currentOf(saved), asWrong?.get(keyId(saved.key)), context.clock.now()),
