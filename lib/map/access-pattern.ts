@@ -1,36 +1,6 @@
 import type { Entity } from './fanout-map.js';
 import type { Path } from './path.js';
 
-export interface ReadPatternConfig<EntityName extends string = string> {
-  readonly read: EntityName;
-  /** The placeholders or attributes that the caller knows. */
-  readonly given?: readonly string[];
-  readonly orderBy?: string;
-  /** How many items one read returns. */
-  readonly items?: number;
-  /** The attributes that the caller needs. @default whatever the table, index or view gives */
-  readonly fields?: readonly string[];
-  readonly perSecond?: number;
-  /** The part of `perSecond` that goes to the busiest partition key. */
-  readonly hottestPerSecond?: number;
-  readonly consistent?: boolean;
-}
-
-export interface WritePatternConfig<EntityName extends string = string> {
-  readonly write: EntityName;
-  /** The paths that the write changes. Left out, the write creates the item. */
-  readonly changes?: readonly string[];
-  /** The write deletes the item. */
-  readonly deletes?: boolean;
-  readonly perSecond?: number;
-  /** The part of `perSecond` that goes to the busiest partition key. */
-  readonly hottestPerSecond?: number;
-  /** Per rule, how many copies one source has. */
-  readonly copies?: Readonly<Record<string, { readonly typical: number; readonly max?: number }>>;
-  /** How soon the largest fan-out must finish. */
-  readonly withinSeconds?: number;
-}
-
 /** How many copies one source has. */
 export interface FanOut {
   readonly typical: number;

@@ -1,5 +1,4 @@
 import Big from 'big.js';
-import type { Constant } from './config.js';
 
 /**
  * A DynamoDB value as it travels in JSON: numbers are decimal text and binaries are base64. Lambda events and jobs
@@ -26,6 +25,9 @@ export type Key = Item;
 export function attributeOf(item: Item, name: string): AttributeValue | undefined {
   return Object.hasOwn(item, name) ? item[name] : undefined;
 }
+
+/** A value as a map spells it. */
+export type Constant = string | number | boolean | null | readonly Constant[] | { readonly [name: string]: Constant };
 
 /** The DynamoDB value of a constant that is written in the map. */
 export function fromConstant(constant: Constant): AttributeValue {

@@ -1,75 +1,72 @@
-/** The dependency map as users write it. docs/map.md is its manual. */
+/** The dependency map as users write it, but for the options that each kind of rule declares. docs/map.md is its manual. */
 
-import type { ReadPatternConfig, WritePatternConfig } from './access-pattern.js';
+import { z } from 'zod';
+import { READ, WRITE } from './pattern-config.js';
+import {
+  type ConfigOf,
+  either,
+  entryName,
+  flag,
+  later,
+  listOf,
+  type Named,
+  named,
+  nameOf,
+  notNegative,
+  objectOf,
+  oneOf,
+  positive,
+  required,
+  text,
+  wholeNumber,
+  wholeOf,
+} from './schema.js';
+import { tests } from './value-config.js';
 
-export type Named<T> = Readonly<Record<string, T>>;
-type Scalar = string | number | boolean | null;
+export type { Constant } from './attribute-value.js';
+export type { Named } from './schema.js';
+export type { PredicateConfig, ValueConfig } from './value-config.js';
 
-export type Constant = Scalar | readonly Constant[] | { readonly [name: string]: Constant };
+/** In a global index's partition key, and again in its sort key. */
+export const MAX_KEY_ATTRIBUTES = 4;
 
-export type KeyType = 'S' | 'N' | 'B';
-
-/** `'observe'` counts and logs what would be written, and writes nothing to the application's tables. */
-export type Mode = 'write' | 'observe';
+export const attributeName = text("an attribute's name");
+export const KEY_ATTRIBUTE = { name: required(attributeName), type: oneOf('S', 'N', 'B') };
+export type KeyType = z.output<typeof KEY_ATTRIBUTE.type>;
 
 /** An attribute's name, for a string key; otherwise its name and type. */
-export type KeyAttributeConfig = string | { readonly name: string; readonly type?: KeyType };
+const key = either(attributeName, objectOf(KEY_ATTRIBUTE));
+const indexKey = either(key, listOf(wholeOf(key), z.minLength(1), z.maxLength(MAX_KEY_ATTRIBUTES)));
 
-/** A path (`avatar.url`) or a template (`{name} ({plan})`), or one of the longer forms. */
-export type ValueConfig =
-  | string
-  | ((
-      | { readonly literal: Constant }
-      | { readonly value: string; readonly default?: Constant }
-      /** An expression, such as `price * quantity`. */
-      | { readonly expr: string; readonly default?: Constant }
-      /** A map that the rule writes and removes whole. */
-      | { readonly map: { readonly [name: string]: ValueConfig } }
-    ) & {
-      /** Where this fails, the value is missing, whatever its default. */
-      readonly when?: PredicateConfig;
-    });
-
-/** An expression, such as `userId != ownerId`, or paths with tests, all of which must hold. */
-export type PredicateConfig =
-  | string
-  | Named<
-      | Scalar
-      | readonly Scalar[]
-      | {
-          readonly not?: Scalar | readonly Scalar[];
-          readonly exists?: boolean;
-          readonly lt?: string | number;
-          readonly lte?: string | number;
-          readonly gt?: string | number;
-          readonly gte?: string | number;
-        }
-    >;
-
-export interface IndexConfig {
+export const INDEX = {
   /** A global index may list up to four attributes. */
-  readonly partitionKey: KeyAttributeConfig | readonly KeyAttributeConfig[];
+  partitionKey: required(indexKey),
   /** A global index may list up to four attributes. */
-  readonly sortKey?: KeyAttributeConfig | readonly KeyAttributeConfig[];
+  sortKey: indexKey,
   /** A local secondary index, which has the table's partition key and a sort key of its own. @default false */
-  readonly local?: boolean;
+  local: flag,
   /** @default 'ALL' */
-  readonly projection?: 'ALL' | 'KEYS_ONLY' | readonly string[];
-}
+  projection: z
+    .union([z.literal(['ALL', 'KEYS_ONLY']), listOf(attributeName, z.minLength(1))])
+    .describe("'ALL', 'KEYS_ONLY' or a list of attribute names"),
+};
+export interface IndexConfig extends ConfigOf<typeof INDEX> {}
 
-export interface TableConfig {
-  readonly partitionKey: KeyAttributeConfig;
-  readonly sortKey?: KeyAttributeConfig;
+export const TABLE = {
+  partitionKey: required(key),
+  sortKey: key,
   /** The text between the parts of a key. A placeholder never matches it. @default '#' */
-  readonly separator?: string;
+  separator: text('some text, such as "#"'),
   /** The table's time-to-live attribute. */
-  readonly ttl?: string;
+  ttl: attributeName,
   /** Secondary indexes. */
-  readonly indexes?: Named<IndexConfig>;
-}
+  indexes: named<IndexConfig>('indexes', objectOf(INDEX)),
+};
+export interface TableConfig extends ConfigOf<typeof TABLE> {}
 
 /** One more than it was, or the time of the write: as ISO 8601 text in UTC, or as a number since 1970. */
-export type StampForm = 'increment' | 'iso' | 'milliseconds' | 'seconds';
+export const stampForm = oneOf('increment', 'iso', 'milliseconds', 'seconds');
+export type StampForm = z.output<typeof stampForm>;
 
 /** Exists only in the type checker. */
 export interface ItemType<Item> {
@@ -80,81 +77,98 @@ export interface ItemType<Item> {
 /** Gives an entity the type of its items, so that the editor checks the names in the map. It returns `undefined`. */
 export const itemType = <Item extends object>(): ItemType<Item> => undefined as never;
 
-export interface EntityConfig<TableName extends string = string> {
+export const keyTemplates = named('key templates, such as { PK: "USER#{userId}" }', text('a key template'));
+
+export const ENTITY = {
+  /** May be left out when the map has one table. */
+  table: nameOf('a table'),
+  /** A template for each key attribute, such as `USER#{userId}`. */
+  key: required(keyTemplates),
+  /** What an item must also meet to be of this entity. */
+  match: tests,
+  /** An item that meets this counts as deleted. */
+  deletedWhen: tests,
+  /** What every write of the service to such an item also sets, such as `{ version: 'increment' }`. */
+  onWrite: named("attributes with how each is set, such as { version: 'increment' }", stampForm),
+  /** For `fanout check`: key templates per index. */
+  indexes: named('indexes with their key templates', keyTemplates),
+  /** For `fanout check`: the size of a typical item. */
+  itemBytes: positive,
+  /** For `fanout check`: how many items there are. */
+  count: positive,
+  /** For `fanout check`: the most items under one partition key. */
+  itemsPerPartition: positive,
+  /** For `fanout check`: how many values a placeholder takes, such as `{ status: 5 }`. */
+  distinctValues: named('placeholders with how many values they take', positive),
+  /** For `fanout check`: the most elements in an embedded list or map, by its path. */
+  listLengths: named('paths with the most elements that they hold', positive),
+};
+export interface EntityConfig<TableName extends string = string> extends ConfigOf<typeof ENTITY, TableName> {
   /** `itemType<User>()`: the type of its items as they are stored. */
   readonly item?: Pick<ItemType<unknown>, '~item'>;
-  /** May be left out when the map has one table. */
-  readonly table?: TableName;
-  /** A template for each key attribute, such as `USER#{userId}`. */
-  readonly key: Named<string>;
-  /** What an item must also meet to be of this entity. */
-  readonly match?: PredicateConfig;
-  /** An item that meets this counts as deleted. */
-  readonly deletedWhen?: PredicateConfig;
-  /** What every write of the service to such an item also sets, such as `{ version: 'increment' }`. */
-  readonly onWrite?: Named<StampForm>;
-  /** For `fanout check`: key templates per index. */
-  readonly indexes?: Named<Named<string>>;
-  /** For `fanout check`: the size of a typical item. */
-  readonly itemBytes?: number;
-  /** For `fanout check`: how many items there are. */
-  readonly count?: number;
-  /** For `fanout check`: the most items under one partition key. */
-  readonly itemsPerPartition?: number;
-  /** For `fanout check`: how many values a placeholder takes, such as `{ status: 5 }`. */
-  readonly distinctValues?: Named<number>;
-  /** For `fanout check`: the most elements in an embedded list or map, by its path. */
-  readonly listLengths?: Named<number>;
 }
 
-export interface IndexFindConfig {
-  readonly index: string;
-  /** The index's partition key for a source's copies: a template over the source's key and `{@shard}`. */
-  readonly partition: string;
-  readonly sortPrefix?: string;
-  /** `{@shard}` counts from 0 to one less than this. */
-  readonly shards?: number;
-  /** How long the index may lag: the copies are walked again after this. At most 900. @default 30 */
-  readonly settleSeconds?: number;
-}
-
-export interface RuleConfig<EntityName extends string> {
-  readonly from: EntityName;
-  /** @default 'write' */
-  readonly mode?: Mode;
-  /** The rule's earlier name, or all of them, oldest first. Its state is kept under the oldest, so this stays in the map. */
-  readonly formerly?: string | readonly string[];
-  /** Paths that may remove or overwrite values even though no item has been seen to hold them; `true` for all. */
-  readonly allowMissing?: boolean | readonly string[];
+/** The options that every kind of rule has. */
+export const RULE = {
+  from: required(nameOf('an entity')),
+  /** `'observe'` counts and logs what would be written, and writes nothing to the application's tables. @default 'write' */
+  mode: oneOf('write', 'observe'),
   /** With `false`, what the rule takes is not saved for `fanout undo`, as erasure on request demands. @default true */
-  readonly undo?: boolean;
-}
+  undo: flag,
+  /** The rule's earlier name, or all of them, oldest first. Its state is kept under the oldest, so this stays in the map. */
+  formerly: z
+    .union([entryName, listOf(entryName)])
+    .describe("the rule's earlier name, or a list of them, oldest first"),
+  /** Paths that may remove or overwrite values even though no item has been seen to hold them; `true` for all. */
+  allowMissing: z.union([z.boolean(), listOf(z.string())]).describe('true, or a list of paths'),
+};
+export interface RuleConfig<EntityName extends string> extends ConfigOf<typeof RULE, EntityName> {}
+export type Mode = z.output<typeof RULE.mode>;
 
-export interface Waiver {
-  readonly code: string;
+export const WAIVER = {
+  code: required(text("a finding's code")),
   /** The finding's place, or one that holds it, such as `entities.Order`. */
-  readonly path: string;
-  readonly reason: string;
-}
+  path: required(text("a finding's place, such as entities.Order")),
+  reason: required(z.string().regex(/\S/).describe('why the finding is acceptable')),
+};
+export type Waiver = ConfigOf<typeof WAIVER>;
 
-/** `'valkey'` also serves Redis. */
-export type StoreType = 'valkey' | 'opensearch' | 'mongodb';
+export const STORE = {
+  /** `'valkey'` also serves Redis. */
+  type: required(oneOf('valkey', 'opensearch', 'mongodb')),
+};
+export type StoreType = z.output<typeof STORE.type>;
+
+export const PRICES = { readUnits: notNegative, writeUnits: notNegative };
+
+export const SETTINGS = {
+  /** A target for the application's tables, shared out among the workers. @default 2000 */
+  maxWriteUnitsPerSecond: wholeNumber(10, 1_000_000),
+  /** How long `fanout undo` can bring back what a rule took. From 1 to 365. @default 14 */
+  undoDays: wholeNumber(1, 365),
+};
 
 /** All of a map but its rules, whose sections come with their kinds. */
-export interface MapConfig<TableName extends string = string, EntityName extends string = string> {
+export const MAP = {
+  tables: required(named('tables', objectOf(TABLE))),
+  entities: required(named('entities', objectOf(ENTITY))),
+  /** Outside DynamoDB, for mirrors. Where each is, is no part of the map. */
+  stores: named('stores', objectOf(STORE)),
+  accessPatterns: named('access patterns', either(objectOf(READ), objectOf(WRITE))),
+  /** For `fanout check`: dollars per million units. @default on-demand in us-east-1 */
+  prices: objectOf(PRICES),
+  /** Findings of `fanout check` that you accept. */
+  waivers: later(() => listOf(wholeOf(objectOf(WAIVER)))),
+  settings: objectOf(SETTINGS),
+  $schema: text('where the editor finds the JSON Schema'),
+};
+
+/** The names of tables and entities are inferred from the keys of these two sections, and checked everywhere else. */
+export interface MapConfig<TableName extends string = string, EntityName extends string = string>
+  extends ConfigOf<Pick<typeof MAP, 'stores' | 'prices' | 'waivers' | 'settings'>> {
   readonly tables: Readonly<Record<TableName, TableConfig>>;
   readonly entities: Readonly<Record<EntityName, EntityConfig<NoInfer<TableName>>>>;
-  /** Outside DynamoDB, for mirrors. Where each is, is no part of the map. */
-  readonly stores?: Named<{ readonly type: StoreType }>;
-  readonly accessPatterns?: Named<ReadPatternConfig<NoInfer<EntityName>> | WritePatternConfig<NoInfer<EntityName>>>;
-  /** For `fanout check`: dollars per million units. @default on-demand in us-east-1 */
-  readonly prices?: { readonly readUnits?: number; readonly writeUnits?: number };
-  /** Findings of `fanout check` that you accept. */
-  readonly waivers?: readonly Waiver[];
-  readonly settings?: {
-    /** A target for the application's tables, shared out among the workers. @default 2000 */
-    readonly maxWriteUnitsPerSecond?: number;
-    /** How long `fanout undo` can bring back what a rule took. From 1 to 365. @default 14 */
-    readonly undoDays?: number;
-  };
+  readonly accessPatterns?: Named<
+    ConfigOf<typeof READ, NoInfer<EntityName>> | ConfigOf<typeof WRITE, NoInfer<EntityName>>
+  >;
 }

@@ -1,29 +1,12 @@
+import { ENTITY, keyTemplates } from '../config.js';
 import { suggest } from '../fanout-error.js';
 import type { Entity, KeySlot, KeyTemplate, Table } from '../fanout-map.js';
 import { isRepeatable } from '../filter.js';
 import { compileHints } from './compile-hints.js';
 import { compileKeyTemplates, slotsOf } from './compile-key-template.js';
-import { compileStamps, stampForm } from './compile-stamps.js';
+import { compileStamps } from './compile-stamps.js';
 import { compilePredicate } from './compile-value.js';
-import { later, named, objectOf, type Place, positive, tests, text } from './place.js';
-
-const keyTemplates = named('key templates, such as { PK: "USER#{userId}" }', text('a key template'));
-
-const ENTITY = {
-  table: text("a table's name"),
-  key: keyTemplates,
-  match: tests,
-  deletedWhen: tests,
-  onWrite: named("attributes with how each is set, such as { version: 'increment' }", stampForm),
-  indexes: named('indexes with their key templates', keyTemplates),
-  itemBytes: positive,
-  count: positive,
-  itemsPerPartition: positive,
-  distinctValues: named('placeholders with how many values they take', positive),
-  listLengths: named('paths with the most elements that they hold', positive),
-};
-
-export const anyEntity = later(() => objectOf(ENTITY, ['key']));
+import type { Place } from './place.js';
 
 /** `itemType()` gives `undefined`, which is gone by now. */
 const adviseOnItem = (option: string): string | undefined =>
@@ -35,7 +18,7 @@ export function compileEntity(
   tables: ReadonlyMap<string, Table | undefined>,
   place: Place,
 ): Entity | undefined {
-  const options = place.options(input, ENTITY, ['key'], adviseOnItem);
+  const options = place.options(input, ENTITY, [], adviseOnItem);
   if (options.table === undefined && tables.size > 1) {
     place
       .at('table')

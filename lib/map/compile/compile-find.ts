@@ -1,12 +1,11 @@
-import { z } from 'zod';
 import { quote, suggest } from '../fanout-error.js';
 import { type Entity, type Index, type KeySlot, type KeyTemplate, SHARD } from '../fanout-map.js';
 import { formatFilters } from '../filter.js';
 import { LIMITS } from '../limits.js';
+import { anyText, type ConfigOf, either, objectOf, oneOf, required, text, wholeNumber } from '../schema.js';
 import type { Value } from '../value.js';
 import { compileKeyTemplate, slotsOf } from './compile-key-template.js';
-import { anyText } from './compile-value.js';
-import { isObject, later, objectOf, oneOf, type Place, text, wholeNumber } from './place.js';
+import { isObject, type Place } from './place.js';
 
 /** Finds copies by a Query whose key is rendered from the placeholders of the source's key. */
 export interface QueryFind {
@@ -32,16 +31,20 @@ const LINKS: Find = { by: 'links' };
 const DEFAULT_SETTLE_SECONDS = 30;
 
 const BY_INDEX = {
-  index: text("an index's name"),
-  partition: anyText('a template over the key of the source'),
+  index: required(text("an index's name")),
+  /** The index's partition key for a source's copies: a template over the source's key and `{@shard}`. */
+  partition: required(anyText('a template over the key of the source')),
   sortPrefix: anyText('a template over the key of the source'),
+  /** `{@shard}` counts from 0 to one less than this. */
   shards: wholeNumber(1, LIMITS.shards),
+  /** How long the index may lag: the copies are walked again after this. At most 900. @default 30 */
   settleSeconds: wholeNumber(0, LIMITS.settleSeconds),
 };
+export type IndexFindConfig = ConfigOf<typeof BY_INDEX>;
 
 const BY_NAME = oneOf('links', 'partition').describe("'links', 'partition' or { index, partition }");
 
-export const anyFind = later(() => z.union([BY_NAME, objectOf(BY_INDEX, ['index', 'partition'])]));
+export const anyFind = either(BY_NAME, objectOf(BY_INDEX));
 
 export function compileFind(input: unknown, ends: Ends, place: Place): Find {
   if (isObject(input)) return byIndex(input, ends, place) ?? LINKS;
@@ -111,7 +114,7 @@ function splitsOneWay({ key, table }: Entity): boolean {
 }
 
 function byIndex(input: unknown, { from, to }: Ends, place: Place): QueryFind | undefined {
-  const options = place.options(input, BY_INDEX, ['index']);
+  const options = place.options(input, BY_INDEX);
   const index = place.at('index').lookUp('index', to.table.indexes, options.index);
   if (!index) return undefined;
   if (index.morePartitionKeys?.length) {

@@ -2,25 +2,18 @@
 
 import { z } from 'zod';
 import type { AccessPattern, FanOut, ReadPattern, WritePattern } from '../access-pattern.js';
-import type { Waiver } from '../config.js';
+import { PRICES, WAIVER, type Waiver } from '../config.js';
 import type { Entity, Prices } from '../fanout-map.js';
 import { formatPath, type Path } from '../path.js';
+import { FAN_OUT, READ, WRITE } from '../pattern-config.js';
+import { positive } from '../schema.js';
 import { parsePath } from '../syntax.js';
-import { flag, isObject, later, named, notNegative, objectOf, type Place, positive, text } from './place.js';
+import { isObject, type Place } from './place.js';
 
 /** On-demand, in us-east-1. */
 const LIST_PRICES: Prices = { readUnits: 0.125, writeUnits: 0.625 };
 
-const PRICES = { readUnits: notNegative, writeUnits: notNegative };
 const WAIVERS = z.array(z.unknown()).describe('a list of { code, path, reason }');
-const WAIVER = {
-  code: text("a finding's code"),
-  path: text("a finding's place, such as entities.Order"),
-  reason: z.string().regex(/\S/).describe('why the finding is acceptable'),
-};
-
-export const anyPrices = later(() => objectOf(PRICES));
-export const anyWaivers = later(() => z.array(objectOf(WAIVER, Object.keys(WAIVER))));
 
 type Hints = Pick<Entity, 'distinctValues' | 'listLengths'>;
 
@@ -44,37 +37,10 @@ export function compilePrices(input: unknown, place: Place): Prices {
 
 export function compileWaivers(input: unknown, place: Place): Waiver[] {
   return (place.read(WAIVERS, input ?? []) ?? []).flatMap((waiver, i) => {
-    const { code, path, reason } = place.at(i).options(waiver, WAIVER, ['code', 'path', 'reason']);
+    const { code, path, reason } = place.at(i).options(waiver, WAIVER);
     return code && path && reason ? { code, path, reason } : [];
   });
 }
-
-const names = z.array(z.string().min(1)).describe('a list of names');
-const entityName = text("an entity's name");
-const RATES = { perSecond: notNegative, hottestPerSecond: notNegative };
-const READ = {
-  read: entityName,
-  given: names,
-  orderBy: text('a name'),
-  items: positive,
-  fields: names,
-  ...RATES,
-  consistent: flag,
-};
-const FAN_OUT = { typical: notNegative, max: notNegative };
-const WRITE = {
-  write: entityName,
-  changes: names,
-  deletes: flag,
-  ...RATES,
-  copies: named(
-    'rules with their fan-out',
-    later(() => objectOf(FAN_OUT, ['typical'])),
-  ),
-  withinSeconds: positive,
-};
-
-export const anyAccessPattern = later(() => z.union([objectOf(READ, ['read']), objectOf(WRITE, ['write'])]));
 
 interface Declared {
   readonly entities: ReadonlyMap<string, Entity | undefined>;
@@ -95,7 +61,7 @@ export function compileAccessPattern(
 }
 
 function compileRead(input: unknown, { entities }: Declared, place: Place): Unnamed<ReadPattern> {
-  const { read, given = [], perSecond = 0, consistent = false, ...options } = place.options(input, READ, ['read']);
+  const { read, given = [], perSecond = 0, consistent = false, ...options } = place.options(input, READ);
   const entity = place.at('read').lookUp('entity', entities, read);
   const fields = options.fields && compilePaths(options.fields, place.at('fields'));
   return entity && { ...options, kind: 'read', entity, given, fields, perSecond, consistent };
@@ -112,7 +78,7 @@ function compileWrite(input: unknown, { entities, rules }: Declared, place: Plac
   for (const [rule, fanOut] of options.copies ?? []) {
     const at = place.at('copies', rule);
     at.lookUp('rule', rules, rule);
-    const { typical = 0, max = typical } = at.options(fanOut, FAN_OUT, ['typical']);
+    const { typical = 0, max = typical } = at.options(fanOut, FAN_OUT);
     if (max < typical) at.at('max').report('conflict', 'The largest fan-out is below the typical one.', 'Raise it.');
     copies.set(rule, { typical, max });
   }

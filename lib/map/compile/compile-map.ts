@@ -1,87 +1,38 @@
 import { compact, groupBy, mapValues, omit, pick, sumBy, uniq } from 'es-toolkit';
-import { z } from 'zod';
-import type { MapConfig, RuleConfig, StoreType } from '../config.js';
+import type { z } from 'zod';
+import { MAP, type MapConfig, RULE, type RuleConfig, SETTINGS, STORE, type StoreType } from '../config.js';
 import { FanoutError, type Problem, quote } from '../fanout-error.js';
 import type { FanoutMap } from '../fanout-map.js';
 import { fingerprint } from '../fingerprint.js';
 import { LIMITS } from '../limits.js';
 import { checkNames, type Rule, type RuleCompiler, type RuleContext, ruleNames, storeOf } from '../rule.js';
+import { either, entryName, named, objectOf, type Schemas, wholeOf } from '../schema.js';
 import { checkCycles, checkTriggers } from './check-cycles.js';
 import { checkEntities } from './check-entities.js';
 import { checkIndexKeys, checkWriters } from './check-writers.js';
-import { anyEntity, compileEntity } from './compile-entity.js';
+import { compileEntity } from './compile-entity.js';
 import { compileGuard } from './compile-guard.js';
-import {
-  anyAccessPattern,
-  anyPrices,
-  anyWaivers,
-  compileAccessPattern,
-  compilePrices,
-  compileWaivers,
-} from './compile-hints.js';
+import { compileAccessPattern, compilePrices, compileWaivers } from './compile-hints.js';
 import { checkStamps, stampsOf } from './compile-stamps.js';
-import { anyTable, compileTable } from './compile-table.js';
-import {
-  entryName,
-  flag,
-  isObject,
-  later,
-  named,
-  objectOf,
-  oneOf,
-  Place,
-  type Schemas,
-  text,
-  wholeNumber,
-} from './place.js';
+import { compileTable } from './compile-table.js';
+import { isObject, Place } from './place.js';
 import { toPlainData } from './plain-data.js';
 
-const STORE = { type: oneOf('valkey', 'opensearch', 'mongodb') };
-const MAP = {
-  tables: named('tables', anyTable),
-  entities: named('entities', anyEntity),
-  stores: named(
-    'stores',
-    later(() => objectOf(STORE, ['type'])),
-  ),
-  accessPatterns: named('access patterns', anyAccessPattern),
-  prices: anyPrices,
-  waivers: anyWaivers,
-  settings: later(() => objectOf(SETTINGS)),
-  $schema: text('where the editor finds the JSON Schema'),
-};
-const SETTINGS = { maxWriteUnitsPerSecond: wholeNumber(10, 1_000_000), undoDays: wholeNumber(1, 365) };
 const UNDO_DAYS = 14;
-const RULE = {
-  from: text("an entity's name"),
-  mode: oneOf('write', 'observe'),
-  undo: flag,
-  formerly: z
-    .union([entryName, z.array(entryName)])
-    .describe("the rule's earlier name, or a list of them, oldest first"),
-  allowMissing: z.union([z.boolean(), z.array(z.string())]).describe('true, or a list of paths'),
-};
 
 type Section = ReadonlyMap<string, unknown> | undefined;
 
-const REQUIRED = ['tables', 'entities'] as const;
-
 function sectionsOf(kinds: readonly RuleCompiler[]): Schemas {
-  const ruleOf = ({ options, required }: RuleCompiler): z.ZodType =>
-    objectOf({ ...RULE, ...options }, ['from', ...required]);
+  const ruleOf = ({ options, required }: RuleCompiler): z.ZodType => objectOf({ ...RULE, ...options }, required);
   return mapValues(
     groupBy(kinds, ({ section }) => section),
-    (sharing, section) =>
-      named(
-        section,
-        later(() => z.union(sharing.map(ruleOf))),
-      ),
+    (sharing, section) => named(section, either(...sharing.map(ruleOf))),
   );
 }
 
 /** The form of a whole map, for the JSON Schema. What its names refer to is known only once it is compiled. */
 export const schemaWith = (kinds: readonly RuleCompiler[]): z.ZodType =>
-  objectOf({ ...MAP, ...sectionsOf(kinds) }, REQUIRED);
+  wholeOf(objectOf({ ...MAP, ...sectionsOf(kinds) }));
 
 /**
  * Checks a map and compiles it. With `strict`, it also refuses what an earlier release took and misread.
@@ -92,7 +43,7 @@ export function compileWith(kinds: readonly RuleCompiler[], input: unknown, { st
   const data = toPlainData(input, root);
   refuseIfWrong(root);
   const usual = kinds.filter(({ chosenBy }) => chosenBy === undefined);
-  const options = root.options(data, { ...MAP, ...sectionsOf(kinds) }, REQUIRED);
+  const options = root.options(data, { ...MAP, ...sectionsOf(kinds) });
   const sectionOf = ({ section }: RuleCompiler): Section => (options as Record<string, Section>)[section];
   const ruleCount = sumBy(usual, (kind) => sectionOf(kind)?.size ?? 0);
   const counts = {
@@ -225,7 +176,7 @@ function compileRule(
         : `${/^[aeiou]/.test(other.name) ? 'an' : 'a'} ${other.name} has`;
     return `Only ${which} ${option}. ${kind.instead?.[option] ?? `Move the rule to ${other.section}, or remove it.`}`;
   };
-  const options = place.options(input, { ...RULE, ...kind.options }, ['from', ...(kind.required as 'from'[])], advise);
+  const options = place.options(input, { ...RULE, ...kind.options }, kind.required as 'from'[], advise);
   const from = place.at('from').lookUp('entity', entities, options.from);
   // `undo` changes no result, so it stays out of the rule's fingerprint.
   const draft =
@@ -234,7 +185,7 @@ function compileRule(
   return {
     ...draft,
     ...ruleNames(name, options.formerly),
-    kind: kind.name,
+    kind: (draft as Partial<Rule>).kind ?? kind.name,
     implementation: kind,
     place: String(place),
     mode: options.mode ?? 'write',
@@ -250,7 +201,7 @@ function compileStore(name: string, input: unknown, place: Place): StoreType | u
     place.report('wrong-type', `${quote(name)} cannot name a store.`, 'Use up to 40 letters, digits, "_" and "-".');
   const advise = (option: string): string | undefined =>
     option === 'url' ? "A map holds no address. Give it in the construct's prop stores, or with --store." : undefined;
-  return place.options(input, STORE, ['type'], advise).type;
+  return place.options(input, STORE, [], advise).type;
 }
 
 /** A broken entry stays, as `undefined`, so that what refers to it gets no second report. */

@@ -1,14 +1,14 @@
 /** An entity's `onWrite`: the stamps that go with every write of the service to one of its items. */
 
+import { stampForm } from '../config.js';
 import { type Problem, quote } from '../fanout-error.js';
 import type { Stamp, Table } from '../fanout-map.js';
 import { keyAttributes } from '../key.js';
 import { existenceOf, formatNode, outputsOf, type RuleOutput, touches } from '../outputs.js';
 import { isWriting, type Rule } from '../rule.js';
-import { oneOf, type Place } from './place.js';
+import type { Place } from './place.js';
 import { compileTarget } from './rule-parts.js';
 
-export const stampForm = oneOf('increment', 'iso', 'milliseconds', 'seconds');
 const MOST_STAMPS = 8;
 
 export function compileStamps(

@@ -1,36 +1,10 @@
-import { z } from 'zod';
+import { attributeName, INDEX, KEY_ATTRIBUTE, MAX_KEY_ATTRIBUTES, TABLE } from '../config.js';
 import { quote } from '../fanout-error.js';
 import type { Index, KeyAttribute, KeySchema, Table } from '../fanout-map.js';
 import { keyAttributes } from '../key.js';
-import { flag, isObject, later, named, objectOf, oneOf, type Place, text, wholeOf } from './place.js';
+import { isObject, type Place } from './place.js';
 
-const attributeName = text("an attribute's name");
-const KEY_ATTRIBUTE = { name: attributeName, type: oneOf('S', 'N', 'B') };
-const key = later(() => z.union([attributeName, objectOf(KEY_ATTRIBUTE, ['name'])]));
-const indexKey = later(() => z.union([wholeOf(key), z.array(wholeOf(key)).min(1).max(MAX_KEY_ATTRIBUTES)]));
-const TABLE = {
-  partitionKey: key,
-  sortKey: key,
-  separator: text('some text, such as "#"'),
-  ttl: attributeName,
-  indexes: named(
-    'indexes',
-    later(() => objectOf(INDEX, ['partitionKey'])),
-  ),
-};
 const MAX_LOCAL_INDEXES = 5;
-/** In a global index's partition key, and again in its sort key. */
-const MAX_KEY_ATTRIBUTES = 4;
-const INDEX = {
-  partitionKey: indexKey,
-  sortKey: indexKey,
-  local: flag,
-  projection: z
-    .union([z.literal(['ALL', 'KEYS_ONLY']), z.array(attributeName).min(1)])
-    .describe("'ALL', 'KEYS_ONLY' or a list of attribute names"),
-};
-
-export const anyTable = later(() => objectOf(TABLE, ['partitionKey']));
 
 export function compileTable(name: string, input: unknown, place: Place): Table | undefined {
   const options = place.options(input, TABLE);
@@ -103,7 +77,7 @@ function compileKey(input: unknown, most: number, place: Place): KeyAttribute[] 
 
 function compileKeyAttribute(input: unknown, place: Place): KeyAttribute | undefined {
   const { name, type = 'S' } = isObject(input)
-    ? place.options(input, KEY_ATTRIBUTE, ['name'])
+    ? place.options(input, KEY_ATTRIBUTE)
     : { name: place.read(attributeName, input) };
   return name === undefined ? undefined : { name, type };
 }

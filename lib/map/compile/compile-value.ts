@@ -1,3 +1,4 @@
+import { mapValues } from 'es-toolkit';
 import { z } from 'zod';
 import { fromConstant } from '../attribute-value.js';
 import { inputsIn } from '../expression/analyse.js';
@@ -7,22 +8,15 @@ import { parseExpression, type Resolver } from '../expression/parse-expression.j
 import type { Entity } from '../fanout-map.js';
 import { LIMITS } from '../limits.js';
 import { asClauses, asExpression, constantsOf, type PathTest, type Predicate } from '../predicate.js';
+import { type Options, type Schemas, text } from '../schema.js';
 import { type ParsedPath, parsePath, parseTemplate } from '../syntax.js';
 import type { Input, Value } from '../value.js';
+import { constants, FORMS, TESTS, tests } from '../value-config.js';
 import { checkBound, checkClock, checkRoot } from './misreadings.js';
-import {
-  constant,
-  constants,
-  isObject,
-  later,
-  named,
-  type Options,
-  objectOf,
-  type Place,
-  TESTS,
-  tests,
-  text,
-} from './place.js';
+import { isObject, type Place } from './place.js';
+
+export { anyText } from '../schema.js';
+export { anyValue } from '../value-config.js';
 
 export type KnownPlaceholders = Entity['placeholders'];
 
@@ -36,26 +30,13 @@ export interface Scope {
 
 const EXPECTED = 'a path, a template, { literal }, { value }, { expr } or { map }';
 
-/** A value, for `compileValue`. */
-export const anyValue: z.ZodType = later(() =>
-  z.union([
-    text('a path or a template'),
-    ...Object.entries(FORMS).map(([form, shape]) => objectOf({ ...shape, when: tests }, [form])),
-  ]),
-);
-
-/** Text that `readText` reads. */
-export const anyText = (expected: string): z.ZodType => later(() => text(expected));
-
-/** What each form of value takes, beside `when`. */
-const FORMS = {
-  literal: { literal: constant },
-  expr: { expr: text('an expression, in quotes'), default: constant },
-  map: { map: named('names with their values', anyValue) },
-  value: { value: anyText('a path or a template'), default: constant },
-};
-
 type Forms = typeof FORMS;
+
+/** For a value with no form. A misspelt one is the likely cause, so all are offered. */
+const ANY_FORM = mapValues<Schemas, string, z.ZodType>(
+  Object.assign({}, FORMS.value, ...Object.values(FORMS)),
+  (schema) => schema.optional(),
+);
 
 export function compileValue(input: unknown, scope: Scope, place: Place): Value | undefined {
   if (!isObject(input) || isUnquotedTemplate(input)) return compileText(readText(input, EXPECTED, place), scope, place);
@@ -72,12 +53,10 @@ function compileForm(input: Record<string, unknown>, scope: Scope, place: Place)
   const [form, rival] = (Object.keys(FORMS) as (keyof typeof FORMS)[]).filter((name) => Object.hasOwn(input, name));
   if (form && rival && form !== 'literal')
     return place.report('conflict', `A value has either ${form} or ${rival}.`, 'Keep one of the two.');
-  // With no form, a misspelt one is the likely cause, so all are offered.
-  const shape = form ? FORMS[form] : Object.assign({}, FORMS.value, ...Object.values(FORMS));
   const options: Options<Forms['literal'] & Forms['expr'] & Forms['map'] & Forms['value']> = place.options(input, {
-    ...shape,
+    ...(form ? FORMS[form] : ANY_FORM),
     when: z.unknown(),
-  });
+  } as Schemas);
   const withDefault = (value: Value | undefined): Value | undefined =>
     value && options.default !== undefined ? { ...value, fallback: fromConstant(options.default) } : value;
   const at = place.at(form ?? 'value');

@@ -1,13 +1,11 @@
-import { isEqual, mapValues } from 'es-toolkit';
-import { z } from 'zod';
-import type { Constant } from '../config.js';
+import { isEqual } from 'es-toolkit';
+import type { z } from 'zod';
 import { FanoutError, type Problem, quote, suggest } from '../fanout-error.js';
-import { LIMITS } from '../limits.js';
 import { formatPath, type Path, type Step } from '../path.js';
+import { isRequired, type Options, type Schemas } from '../schema.js';
 
-export type Schemas = Record<string, z.ZodType>;
-
-export type Options<Shape extends Schemas> = { [Name in keyof Shape]?: z.output<Shape[Name]> };
+export * from '../schema.js';
+export { tests } from '../value-config.js';
 
 /** A place in the map. Problems are reported at it, and compiling goes on, so that the user gets them all at once. */
 export class Place {
@@ -82,7 +80,9 @@ export class Place {
       const advice = advise(name) ?? suggest(name, known);
       this.at(name).report('unknown-option', `There is no option ${quote(name)}.`, advice);
     }
-    const present = Object.entries(shape).filter(([name]) => Object.hasOwn(input, name) || required.includes(name));
+    const present = Object.entries(shape).filter(
+      ([name, schema]) => Object.hasOwn(input, name) || isRequired(schema) || required.includes(name),
+    );
     const values = present.map(([name, schema]) => [name, this.at(name).read(schema, input[name])]);
     return Object.fromEntries(values);
   }
@@ -103,75 +103,3 @@ function describe(input: unknown): string {
   if (Array.isArray(input)) return input.length === 0 ? 'An empty list' : 'This list';
   return isObject(input) ? 'This object' : String(input);
 }
-
-/** The map is plain JSON by now, so any value is a constant. */
-export const constant = z.custom<Constant>((input) => input !== undefined).describe('a constant');
-
-export const text = (expected: string): z.ZodString => z.string().min(1).describe(expected);
-
-export const flag = z.boolean().describe('true or false');
-
-export const positive = z.number().positive().describe('a number above 0');
-
-export const notNegative = z.number().nonnegative().describe('a number, 0 or more');
-
-export const wholeNumber = (least: number, most: number): z.ZodInt =>
-  z.int().min(least).max(most).describe(`a whole number from ${least} to ${most}`);
-
-export const oneOf = <const Choice extends string>(...choices: Choice[]): z.ZodType<Choice> =>
-  z.literal(choices).describe(choices.map((choice) => `'${choice}'`).join(' or '));
-
-export const entryName = z
-  .string()
-  .min(1)
-  .max(LIMITS.nameLength)
-  .regex(/^\P{Cc}*$/u)
-  .describe(`a name of 1 to ${LIMITS.nameLength} characters, with no control character`);
-
-/** For a schema that leaves the inside of its input to a compiler: the schema of all that the two accept together. */
-const WHOLES = new WeakMap<z.ZodType, z.ZodType>();
-
-/** What the JSON Schema shows. Loading never parses with it, since a compiler's own reports say more. */
-export const wholeOf = (schema: z.ZodType): z.ZodType => WHOLES.get(schema) ?? schema;
-
-export function withWhole<Schema extends z.ZodType>(schema: Schema, whole: () => z.ZodType): Schema {
-  WHOLES.set(schema, z.lazy(whole));
-  return schema;
-}
-
-/** Left to a compiler of its own, which accepts `whole`. */
-export const later = (whole: () => z.ZodType): z.ZodType => withWhole(z.unknown().optional(), whole);
-
-/** The whole of what `Place.options` reads. */
-export const objectOf = (shape: Schemas, required: readonly string[] = []): z.ZodType =>
-  z.strictObject(
-    mapValues(shape, (schema, name) => (required.includes(name) ? wholeOf(schema) : wholeOf(schema).optional())),
-  );
-
-/** An object keyed by the user's names, as a Map: `z.record` would drop `__proto__`. */
-export const named = (expected: string, entry: z.ZodType): z.ZodType<Map<string, unknown>> =>
-  withWhole(
-    z
-      .custom<Record<string, unknown>>(isObject)
-      .transform((input) => new Map(Object.entries(input)))
-      .describe(`an object of ${expected}`),
-    () => z.record(z.string(), wholeOf(entry)).describe(`an object of ${expected}`),
-  );
-
-const scalar = z.union([z.string(), z.number(), z.boolean(), z.null()]);
-export const constants = z
-  .union([scalar.transform((one) => [one]), z.array(scalar).min(1)])
-  .describe('a constant, or a list of constants');
-const bound = z.union([z.string(), z.number()]).describe('a number or a string');
-export const TESTS = { not: constants, exists: flag, lt: bound, lte: bound, gt: bound, gte: bound };
-
-const namedTests = named(
-  'tests',
-  later(() => z.union([constants, objectOf(TESTS)])),
-);
-
-/** A predicate, for `compilePredicate`. */
-export const tests = withWhole(
-  z.union([z.string().min(1), namedTests]).describe('an object of tests, or an expression'),
-  () => z.union([text('an expression'), wholeOf(namedTests)]),
-);

@@ -4,32 +4,20 @@ import type { Contribution } from '../../engine/tally.js';
 import { assumeTests, assumeValues } from '../../map/assumptions.js';
 import type { AttributeValue } from '../../map/attribute-value.js';
 import { guardFields, guardSelection, guardValues } from '../../map/compile/compile-guard.js';
-import { anyValue, compilePredicate, compileValue, pastKeyText, type Scope } from '../../map/compile/compile-value.js';
-import {
-  flag,
-  later,
-  named,
-  type Options,
-  objectOf,
-  oneOf,
-  type Place,
-  tests,
-  text,
-  wholeNumber,
-} from '../../map/compile/place.js';
+import { compilePredicate, compileValue, pastKeyText, type Scope } from '../../map/compile/compile-value.js';
+import type { Place } from '../../map/compile/place.js';
 import { corrected, ruleFingerprint } from '../../map/compile/rule-fingerprint.js';
 import {
   changeable,
   compileFields,
   compileRef,
   compileTarget,
-  ENDS,
   pathsRead,
   requireRef,
   samplesOf,
   selectionPaths,
 } from '../../map/compile/rule-parts.js';
-import type { Named, PredicateConfig, RuleConfig, ValueConfig } from '../../map/config.js';
+import type { RULE } from '../../map/config.js';
 import type { Entity, Field } from '../../map/fanout-map.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import { LIMITS } from '../../map/limits.js';
@@ -38,51 +26,68 @@ import { existenceOf, nodesAt } from '../../map/outputs.js';
 import { type Edit, edited, type Path } from '../../map/path.js';
 import { holds, testedInputs, testedPaths } from '../../map/predicate.js';
 import type { Draft, RuleContext, WritingRule } from '../../map/rule.js';
+import {
+  type ConfigOf,
+  flag,
+  named,
+  nameOf,
+  type Options,
+  objectOf,
+  oneOf,
+  required,
+  text,
+  wholeNumber,
+} from '../../map/schema.js';
 import { type Input, inputsOf, type Value } from '../../map/value.js';
+import { anyRef, anyValue, tests } from '../../map/value-config.js';
 import { FUNCTIONS, type FunctionName } from './functions.js';
 
-interface TopConfig {
-  readonly by: ValueConfig;
+const TOP = {
+  by: required(anyValue),
   /** @default 'desc' */
-  readonly order?: 'asc' | 'desc';
+  order: oneOf('asc', 'desc'),
   /** How many children the list in `field` holds, up to 100. Without it, the first child's `fields` go on the parent. */
-  readonly limit?: number;
-}
+  limit: wholeNumber(1, LIMITS.top),
+};
 
-interface Operands {
+export const AGGREGATE = {
+  to: required(nameOf('an entity')),
+  /** For each placeholder of the parent's key, a value from the child. @default the same name */
+  ref: anyRef,
+  /** The path on the parent that holds the result. */
+  field: text('the path on the parent that holds the result'),
   /** `'ever'` counts each child once, and never takes it back. */
-  readonly count: true | 'ever';
-  readonly sum: ValueConfig;
-  readonly avg: ValueConfig;
+  count: z.literal([true, 'ever']).describe("true or 'ever'"),
+  sum: anyValue,
+  avg: anyValue,
   /** Counts the different values. */
-  readonly distinct: ValueConfig;
-  readonly min: ValueConfig;
-  readonly max: ValueConfig;
-  readonly top: TopConfig;
-}
+  distinct: anyValue,
+  min: anyValue,
+  max: anyValue,
+  top: objectOf(TOP),
+  fields: named('fields with their values', anyValue),
+  groupBy: anyValue,
+  /** Creates a parent that has children, where no item holds its key. @default false */
+  create: flag,
+  /** Only children that meet this count. */
+  where: tests,
+};
 
-/** One function, and none of the others. */
-type Only<Name extends FunctionName> = Name extends unknown
-  ? Pick<Operands, Name> & { readonly [Other in Exclude<FunctionName, Name>]?: never }
+type Given<Option extends keyof typeof AGGREGATE> = Pick<ConfigOf<typeof AGGREGATE>, Option>;
+
+/** One function with the option that it `Needs`, and none of the other functions. */
+type Only<Name extends FunctionName, Needs extends 'field' | 'fields'> = Name extends unknown
+  ? Required<Given<Name | Needs>> & { readonly [Other in Exclude<FunctionName, Name>]?: never }
   : never;
 
-interface IntoField {
-  /** The path on the parent that holds the result. */
-  readonly field: string;
-}
-
-export type AggregateConfig<EntityName extends string = string> = RuleConfig<EntityName> & {
-  readonly to: EntityName;
-  /** For each placeholder of the parent's key, a value from the child. @default the same name */
-  readonly ref?: Named<ValueConfig>;
-  /** Only children that meet this count. */
-  readonly where?: PredicateConfig;
-  /** Creates a parent that has children, where no item holds its key. @default false */
-  readonly create?: boolean;
-} & (
-    | (Only<'count' | 'sum' | 'avg'> & IntoField & { readonly groupBy?: ValueConfig })
-    | (Only<'distinct' | 'min' | 'max'> & IntoField)
-    | (Only<'top'> & Partial<IntoField> & { readonly fields: Named<ValueConfig> })
+export type AggregateConfig<EntityName extends string = string> = ConfigOf<
+  typeof RULE & Pick<typeof AGGREGATE, 'to' | 'ref' | 'where' | 'create'>,
+  EntityName
+> &
+  (
+    | (Only<'count' | 'sum' | 'avg', 'field'> & Given<'groupBy'>)
+    | Only<'distinct' | 'min' | 'max', 'field'>
+    | (Only<'top', 'fields'> & Given<'field'>)
   );
 
 /** What is made of the children, and where it goes. */
@@ -115,23 +120,6 @@ export const targetsOf = ({ field, fields }: Result): Path[] => (field ? [field]
 export const hasParts = ({ order, groupBy, function: name }: Result): boolean =>
   order !== undefined || groupBy !== undefined || name === 'distinct';
 
-export const AGGREGATE = {
-  ...ENDS,
-  field: text('the path on the parent that holds the result'),
-  count: z.literal([true, 'ever']).describe("true or 'ever'"),
-  sum: anyValue,
-  avg: anyValue,
-  distinct: anyValue,
-  min: anyValue,
-  max: anyValue,
-  top: later(() => objectOf(TOP, ['by'])),
-  fields: named('fields with their values', anyValue),
-  groupBy: anyValue,
-  create: flag,
-  where: tests,
-};
-
-const TOP = { by: anyValue, order: oneOf('asc', 'desc'), limit: wholeNumber(1, LIMITS.top) };
 const NAMES = Object.keys(FUNCTIONS) as FunctionName[];
 const ONE: Value = { kind: 'literal', literal: { N: '1' } };
 
@@ -203,7 +191,7 @@ function compileResult(
   const refuse = (option: string, message: string, advice: string): undefined =>
     has(option) ? place.at(option).report('conflict', message, advice) : undefined;
   const [name, ...others] = NAMES.filter(has);
-  const top = name === 'top' ? place.at('top').options(options.top, TOP, ['by']) : undefined;
+  const top = name === 'top' ? place.at('top').options(options.top, TOP) : undefined;
   const ontoParent = top !== undefined && !Object.hasOwn(top, 'limit');
   if (ontoParent)
     refuse('field', 'Without a limit, top writes its fields onto the parent.', 'Give top a limit, or remove field.');

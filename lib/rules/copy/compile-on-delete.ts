@@ -4,23 +4,15 @@ import { uniqBy } from 'es-toolkit';
 import { z } from 'zod';
 import { type AttributeValue, fromConstant } from '../../map/attribute-value.js';
 import { compilePredicate } from '../../map/compile/compile-value.js';
-import {
-  constant,
-  isObject,
-  named,
-  type Options,
-  objectOf,
-  type Place,
-  tests,
-  wholeNumber,
-  withWhole,
-} from '../../map/compile/place.js';
+import { isObject, type Place } from '../../map/compile/place.js';
 import { changeable, compileTarget, overlap } from '../../map/compile/rule-parts.js';
 import type { Entity, Field, Table } from '../../map/fanout-map.js';
 import { LIMITS } from '../../map/limits.js';
 import { formatPath, type Path } from '../../map/path.js';
 import type { Predicate } from '../../map/predicate.js';
+import { constant, either, named, type Options, objectOf, required, wholeNumber, withWhole } from '../../map/schema.js';
 import { inputsOf, type Value } from '../../map/value.js';
+import { tests } from '../../map/value-config.js';
 
 export type OnDelete =
   | { readonly action: 'keep' | 'delete' }
@@ -34,27 +26,31 @@ export interface DeletionPolicy {
   /** `onDelete` takes what is the application's, so that no source that comes back could restore it. */
   readonly cascades: boolean;
   readonly cascadeWhen: Predicate | undefined;
-  /** The brakes on a cascade. They change no result, so they are in neither `fingerprint` nor `reach`. */
+  /** These two delay or stop a cascade. They change no result, so they are in neither `fingerprint` nor `reach`. */
   readonly graceSeconds: number | undefined;
   readonly maxDeletes: number | undefined;
 }
 
 const ACTION = z.literal(['keep', 'clear', 'unlink', 'delete']);
-const SET = { set: named('paths with constants', constant) };
+const SET = { set: required(named('paths with constants', constant)) };
 
 export const ON_DELETE = {
+  /** For a copy whose source was deleted. @default 'keep' */
   onDelete: withWhole(
     z
       .union([ACTION, z.custom<Record<string, unknown>>(isObject)])
       .describe("'keep', 'clear', 'unlink', 'delete' or { set }"),
-    () => z.union([ACTION, objectOf(SET, ['set'])]),
+    () => either(ACTION, objectOf(SET)),
   ),
+  /** With `'delete'` or `'unlink'`: a source that starts to meet this starts the cascade, and its deletion does not. */
   cascadeWhen: tests,
+  /** With `'delete'` or `'unlink'`: how long to wait, in case the source comes back. At most 7 days. @default 300 */
   graceSeconds: wholeNumber(0, LIMITS.graceSeconds),
+  /** With `'delete'` or `'unlink'`: a source with more copies keeps them all, and goes to the DLQ. At most 10,000. @default no limit */
   maxDeletes: wholeNumber(1, LIMITS.maxDeletes),
 };
 
-export const BRAKES = ['graceSeconds', 'maxDeletes'] as const;
+export const CASCADE_LIMITS = ['graceSeconds', 'maxDeletes'] as const;
 
 /** The rest of the rule, as far as it could be compiled. */
 interface Copy {
@@ -73,7 +69,7 @@ export function compileDeletionPolicy(options: Options<typeof ON_DELETE>, copy: 
     const message = `${from.name} has deletedWhen, and an undelete could not bring ${given === 'delete' ? 'deleted copies' : 'references'} back.`;
     place.at('onDelete').report('conflict', message, "Use 'clear' or { set }.");
   }
-  for (const option of ['cascadeWhen', ...BRAKES] as const) {
+  for (const option of ['cascadeWhen', ...CASCADE_LIMITS] as const) {
     if (options[option] === undefined || cascades) continue;
     const message = `This ${option === 'cascadeWhen' ? 'starts' : 'holds back'} only a cascade.`;
     place.at(option).report('conflict', message, "Use onDelete: 'delete' or 'unlink', or remove it.");
@@ -120,7 +116,7 @@ function soleReference({ from, to, embedded, ref }: Copy, place: Place): Path | 
 }
 
 function compileSet(input: object, fields: readonly Field[], table: Table | undefined, place: Place): OnDelete {
-  const { set } = place.options(input, SET, ['set']);
+  const { set } = place.options(input, SET);
   const taken: Path[] = [];
   const constants = [...(set ?? [])].flatMap(([target, given]) => {
     const at = place.at('set', target);

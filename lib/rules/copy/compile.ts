@@ -2,53 +2,49 @@ import { isEqual, isUndefined, omit, omitBy, pick, uniqBy } from 'es-toolkit';
 import { assumeTests, assumeValues } from '../../map/assumptions.js';
 import { anyFind, compileFind, type Find } from '../../map/compile/compile-find.js';
 import { guardDeletedWhen, guardFields, guardTests, guardValues } from '../../map/compile/compile-guard.js';
-import { anyValue, compilePredicate, type KnownPlaceholders } from '../../map/compile/compile-value.js';
-import { flag, named, type Options, oneOf, tests, text } from '../../map/compile/place.js';
+import { compilePredicate, type KnownPlaceholders } from '../../map/compile/compile-value.js';
 import { corrected, ruleFingerprint } from '../../map/compile/rule-fingerprint.js';
 import {
   changeable,
   compileFields,
   compileRef,
   compileTarget,
-  ENDS,
   existencePaths,
   requireRef,
   samplesOf,
 } from '../../map/compile/rule-parts.js';
-import type { Constant, IndexFindConfig, Named, PredicateConfig, RuleConfig, ValueConfig } from '../../map/config.js';
+import type { RULE } from '../../map/config.js';
 import { ENTRY_KEY, type Entity, type Field } from '../../map/fanout-map.js';
 import { ANY_ELEMENT, existenceOf, type GraphNode, nodesAt, type Output } from '../../map/outputs.js';
 import { formatPath, type Path } from '../../map/path.js';
 import { type Predicate, testedInputs, testedPaths } from '../../map/predicate.js';
 import type { Draft, RuleContext, WritingRule } from '../../map/rule.js';
+import { type ConfigOf, flag, named, nameOf, type Options, oneOf, required, text } from '../../map/schema.js';
 import { attributesOf, type Input, inputsOf, type Value } from '../../map/value.js';
-import { BRAKES, compileDeletionPolicy, type DeletionPolicy, ON_DELETE } from './compile-on-delete.js';
+import { anyRef, anyValue, tests } from '../../map/value-config.js';
+import { CASCADE_LIMITS, compileDeletionPolicy, type DeletionPolicy, ON_DELETE } from './compile-on-delete.js';
 
-export interface CopyConfig<EntityName extends string = string> extends RuleConfig<EntityName> {
-  readonly to: EntityName;
+export const COPY = {
+  to: required(nameOf('an entity')),
   /** For each placeholder of the source's key, where the copy holds it. @default the same name */
-  readonly ref?: Named<ValueConfig>;
+  ref: anyRef,
   /** Path on the copy: value from the source. A cascade needs none. */
-  readonly fields?: Named<ValueConfig>;
+  fields: named('paths on the copy with values from the source', anyValue),
   /** A list or map on the copy whose every element holds a copy. A cascade also takes a list or set of plain ids, as `@value`. */
-  readonly each?: string;
+  each: text('the path of a list or a map'),
   /** Outside this the copy is never written. */
-  readonly while?: PredicateConfig;
+  while: tests,
   /** Fill missing fields, and never refresh them. @default false */
-  readonly once?: boolean;
+  once: flag,
   /** For an item whose reference is missing or NULL. @default only a former source's values go */
-  readonly onNoRef?: 'keep' | 'clear';
-  /** For a copy whose source was deleted. @default 'keep' */
-  readonly onDelete?: 'keep' | 'clear' | 'unlink' | 'delete' | { readonly set: Named<Constant> };
-  /** With `'delete'` or `'unlink'`: a source that starts to meet this starts the cascade, and its deletion does not. */
-  readonly cascadeWhen?: PredicateConfig;
-  /** With `'delete'` or `'unlink'`: how long to wait, in case the source comes back. At most 7 days. @default 300 */
-  readonly graceSeconds?: number;
-  /** With `'delete'` or `'unlink'`: a source with more copies keeps them all, and goes to the DLQ. At most 10,000. @default no limit */
-  readonly maxDeletes?: number;
+  onNoRef: oneOf('keep', 'clear'),
+  ...ON_DELETE,
   /** @default 'partition' where the copy's key holds the whole reference and gives the partition; otherwise 'links' */
-  readonly find?: 'links' | 'partition' | IndexFindConfig;
-}
+  find: anyFind,
+};
+
+export interface CopyConfig<EntityName extends string = string>
+  extends ConfigOf<typeof RULE & typeof COPY, EntityName> {}
 
 export interface CopyRule extends WritingRule, DeletionPolicy {
   /** A value for each placeholder of the source's key. */
@@ -67,17 +63,6 @@ export interface CopyRule extends WritingRule, DeletionPolicy {
   /** Each item is its own source. */
   readonly self: boolean;
 }
-
-export const COPY = {
-  ...ENDS,
-  fields: named('paths on the copy with values from the source', anyValue),
-  each: text('the path of a list or a map'),
-  while: tests,
-  once: flag,
-  onNoRef: oneOf('keep', 'clear'),
-  ...ON_DELETE,
-  find: anyFind,
-};
 
 /** `onNoRef: 'keep'` decides only what later records do, so saying it needs no backfill. */
 const DEFAULTS = { once: false, onNoRef: 'keep', onDelete: 'keep' };
@@ -157,11 +142,11 @@ export function compileCopy(
   ]);
   const toInputs = changeable(to, [...holder, ...fromRoot, ...testedPaths([...to.match, ...whileTests])]);
   const settings = omitBy(
-    { ...pick(policy, BRAKES), keepsFormer: options.onNoRef === 'keep' || undefined },
+    { ...pick(policy, CASCADE_LIMITS), keepsFormer: options.onNoRef === 'keep' || undefined },
     isUndefined,
   );
   const copy = { from, to, ref, fields, each, while: whileTests, ...policy };
-  const released = ruleFingerprint({ fields: {}, ...omit(input, BRAKES) }, [from, to], DEFAULTS);
+  const released = ruleFingerprint({ fields: {}, ...omit(input, CASCADE_LIMITS) }, [from, to], DEFAULTS);
 
   return {
     ...copy,

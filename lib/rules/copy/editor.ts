@@ -1,4 +1,4 @@
-import type { IndexFindConfig } from '../../map/config.js';
+import type { IndexFindConfig } from '../../map/compile/compile-find.js';
 import type { Checked, CheckedFields, CheckedName, CheckedPredicate, CheckedValues } from '../../map/editor/options.js';
 import type { CheckedPath, CheckedTemplate, Scope } from '../../map/editor/paths.js';
 import type {
