@@ -158,7 +158,8 @@ test('gets its filters and its permissions, and no others', () => {
   const allowed = template.allowed(template.one('IAM::Role', 'Worker').id);
   const on = (table) =>
     allowed[Object.keys(allowed).find((arn) => new RegExp(`^Table.*${table}.*\\.Arn$`, 'i').test(arn))];
-  expect(on('pets')).toEqual(['dynamodb:BatchGetItem']);
+  // A trial samples every table that the rule reads.
+  expect(on('pets')).toEqual(['dynamodb:BatchGetItem', 'dynamodb:Scan']);
   expect(on('app')).toEqual(['dynamodb:BatchGetItem', 'dynamodb:Scan', 'dynamodb:UpdateItem']);
 });
 
