@@ -6,7 +6,7 @@ export default defineConfig({
   // A hook may have a server to install.
   test: {
     ...base.test,
-    include: ['test/stores/*.stores.ts'],
+    include: ['test/**/*.stores.ts'],
     globalSetup: [base.test?.globalSetup as string, 'test/stores/trust-certificate.ts'],
     maxWorkers: 1,
     testTimeout: 600_000,

@@ -68,7 +68,8 @@ export async function writeSaving(
   );
   const results = await store.write(takings.map(({ write }) => write));
   // One that was `unavailable` may have landed.
-  const isRefused = (result: Written): boolean => result !== true && (!result || result.reason !== 'unavailable');
+  const isRefused = (result: Written): boolean =>
+    typeof result === 'boolean' ? !result : result.reason !== 'unavailable';
   const refused = new Set<unknown>(zip(saved, results).flatMap(([one, result]) => (isRefused(result) ? [one] : [])));
   for (const receipt of receipts) {
     const outcome = { unsent: receipt.saved.flatMap((one, i) => (refused.has(one) ? i : [])) };
