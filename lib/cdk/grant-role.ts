@@ -17,7 +17,7 @@ const QUEUE_ACTIONS = {
   stream: { work: SEND, deadLetters: SEND },
   // It renews old dead letters, before SQS would drop them.
   worker: { work: [...SEND, ...CONSUME, ...COUNT], deadLetters: [...SEND, ...CONSUME] },
-  command: { work: [...SEND, ...COUNT], deadLetters: [...SEND, ...CONSUME, ...COUNT] },
+  command: { work: [...SEND, ...COUNT], deadLetters: [...CONSUME, ...COUNT] },
 };
 
 /** More would not fit in a role's policies, so all the indexes of their tables are granted instead. */

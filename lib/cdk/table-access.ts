@@ -70,5 +70,7 @@ function accessOf(rule: Rule): Access[] {
   const own = kindOf(rule)
     .access(rule)
     .filter(({ table, actions }) => rule.mode === 'write' || table === STATE_TABLE || isEqual(actions, ['Query']));
-  return [...entitiesOf(rule).map(({ table }) => ({ table, actions: ['BatchGetItem'] })), ...following, ...own];
+  // An event tells what its record said. Where it waits for a derived value, the rule that writes that reads the item.
+  const read = rule.transient ? [] : entitiesOf(rule);
+  return [...read.map(({ table }) => ({ table, actions: ['BatchGetItem'] })), ...following, ...own];
 }

@@ -3,6 +3,7 @@ import { Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Schedule } from 'aws-cdk-lib/aws-events';
 import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
+import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Queue } from 'aws-cdk-lib/aws-sqs';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { expect, test } from 'vitest';
@@ -38,7 +39,8 @@ test('each role may do what the rules need of it, and nothing else', () => {
     'Tablelikes.Arn': 'BatchGetItem UpdateItem',
     'Tablelikes.Arn/index/ByUser': 'Query',
     'Tablesessions.Arn': 'BatchGetItem DeleteItem Query UpdateItem',
-    'Tableviews.Arn': 'BatchGetItem DeleteItem PutItem Query UpdateItem',
+    'Tableviews.Arn': 'BatchGetItem ConditionCheckItem DeleteItem PutItem Query UpdateItem',
+    'JournalTable.Arn': 'PutItem',
     'StateTable.Arn': 'BatchGetItem BatchWriteItem DeleteItem PutItem Query UpdateItem',
     ...onEveryStream('DescribeStream GetRecords GetShardIterator'),
     '*': 'ListStreams',
@@ -54,30 +56,33 @@ test('each role may do what the rules need of it, and nothing else', () => {
       ),
     );
   const common = { 'Tablelikes.Arn/index/ByUser': 'Query', ...onEveryStream('GetRecords GetShardIterator') };
-  const sendAndConsume = 'ChangeMessageVisibility DeleteMessage GetQueueAttributes ReceiveMessage SendMessage';
   expect(worker).toEqual({
     ...common,
+    ...onEveryStream('DescribeStream GetRecords GetShardIterator'),
+    'StateTable.StreamArn': 'GetRecords GetShardIterator',
     ...onTablesWith('Scan'),
-    'WorkQueue.Arn': sendAndConsume,
-    'DeadLetterQueue.Arn': 'SendMessage',
+    'JournalTable.Arn': 'PutItem',
+    'WorkQueue.Arn': 'ChangeMessageVisibility DeleteMessage GetQueueAttributes ReceiveMessage SendMessage',
+    'DeadLetterQueue.Arn': 'ChangeMessageVisibility DeleteMessage ReceiveMessage SendMessage',
     'WorkerLogs.Arn': 'CreateLogStream PutLogEvents',
   });
   expect(operator).toEqual({
     ...common,
-    ...onTablesWith('Scan', 'DescribeTable', 'UpdateItem', 'DeleteItem'),
+    ...onTablesWith('Scan', 'Query', 'DescribeTable', 'PutItem', 'UpdateItem', 'DeleteItem'),
+    'JournalTable.Arn': 'PutItem Query',
     'WorkQueue.Arn': 'GetQueueAttributes SendMessage',
-    'DeadLetterQueue.Arn': sendAndConsume,
+    'DeadLetterQueue.Arn': 'ChangeMessageVisibility DeleteMessage GetQueueAttributes ReceiveMessage',
     'AWS::StackId': 'DescribeStacks',
   });
   for (const role of template.all('IAM::Role')) expect(role).not.toHaveProperty('ManagedPolicyArns');
 });
 
-test("in observe mode nobody may write to the application's table", () => {
+test("in observe mode no handler may write to the application's table, and an operator may still undo", () => {
   const { stream, worker, operator } = permissions({ config: blog({ mode: 'observe', onDelete: 'delete' }) });
   expect([stream, worker, operator].map((role) => role['Tableapp.Arn'])).toEqual([
     'BatchGetItem',
     'BatchGetItem Scan',
-    'BatchGetItem DescribeTable Scan',
+    'BatchGetItem DeleteItem DescribeTable PutItem Query Scan UpdateItem',
   ]);
 });
 
@@ -105,6 +110,16 @@ test("an imported table's index and key are granted, though the import names no 
   expect(template.all('DynamoDB::Table').map(({ id }) => id)).not.toContainEqual(expect.stringContaining('likes'));
 });
 
+test("a store's secret that is imported by name is granted under the ARN that it really has", () => {
+  const mirrors = { names: { from: 'User', store: 'cache', key: 'user:{userId}', fields: { name: 'name' } } };
+  const template = synthesize((stack) => ({
+    config: blog({}, { stores: { cache: { type: 'valkey' } }, mirrors }),
+    stores: { cache: { secret: Secret.fromSecretNameV2(stack, 'Url', 'cache') } },
+  }));
+  const allowed = Object.entries(template.allowed(template.one('IAM::Role', 'Storecache').id));
+  expect(allowed).toContainEqual([expect.stringMatching(/:secret:cache-\?{6}$/), ['secretsmanager:GetSecretValue']]);
+});
+
 test("cdk-nag's AWS Solutions pack finds nothing, and each suppression has its reason", () => {
   const stack = newStack();
   const fanout = new Fanout(stack, 'Fanout', { config, auditSchedule: Schedule.rate(Duration.hours(1)) });
@@ -117,6 +132,7 @@ test("cdk-nag's AWS Solutions pack finds nothing, and each suppression has its r
     .flatMap(({ node }) => node.metadata.filter(({ type }) => type === Validations.ACKNOWLEDGED_RULES_METADATA_KEY))
     .flatMap(({ data }) => Object.entries(data));
   expect(Object.entries(Object.fromEntries(suppressions)).sort()).toEqual([
+    [expect.stringContaining('DDB3'), expect.stringContaining('journal')],
     [expect.stringContaining('IAM5[Resource::*]'), expect.stringContaining('ListStreams')],
     [expect.stringContaining('L1'), expect.stringContaining('pinned')],
   ]);
