@@ -77,6 +77,8 @@ export class Dependencies {
     const named = this.writtenAt(rule, nodesAt(rule.from, read));
     const others = this.writtenAt(rule, [
       existenceOf(rule.from),
+      // Whatever else decides that it creates an item, such as a feed's edges.
+      ...rule.outputs.filter(isExistence).flatMap(({ inputs }) => inputs),
       ...nodesAt(rule.from, rule.notifies?.watched ? [] : [[]]),
     ]);
     for (const writer of this.withUpstream([...named, ...others])) this.heard.add(writer);
