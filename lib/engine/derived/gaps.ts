@@ -38,6 +38,7 @@ type Earlier = { readonly value?: AttributeValue | undefined } | { readonly dige
 
 /** A stream keeps a record for a day. */
 const ENDED_MILLISECONDS = 25 * 3_600_000;
+const POINTER_MILLISECONDS = 600_000;
 const MOST_GAPS = 20;
 const MOST_BYTES = 300 * 1024;
 
@@ -152,15 +153,22 @@ function withRecord(
 ): readonly Gap[] {
   const { rule, paths } = listener;
   const { sequence, at, before, after } = change;
-  if (gaps.some((gap) => covers(gap, change))) return gaps;
+  const open = gaps.findLast(({ ended, last }) => !ended && BigInt(last) < BigInt(sequence));
+  const known = gaps.find((gap) => covers(gap, change));
+  // A pointer has brought the start of this gap only now.
+  if (known && open && known.first === sequence && open.latest === digestAt(paths, before))
+    return [
+      ...gaps.filter((gap) => gap !== open && gap !== known),
+      { ...known, first: open.first, earlier: open.earlier },
+    ];
+  if (known) return gaps;
   const deciding = nodesAt(rule.from, rule.notifies?.decidedBy ?? []);
   const isUndecided = unsettled.some((output) => deciding.some((node) => touches(node, output)));
   const lasts = (isNew: boolean): boolean => (isNew ? isUndecided : unsettled.length > 0);
   const position = { last: sequence, at, latest: digestAt(paths, after) };
 
-  const open = gaps.findLast(({ ended, last }) => !ended && BigInt(last) < BigInt(sequence));
-  // Where the images do not join up, the gap's own end went by unseen, as in a range that was read again late.
-  if (open?.latest === digestAt(paths, before)) {
+  // Where the images do not join up, the records between wait in a pointer. Long afterwards, the gap's end was missed.
+  if (open && (open.latest === digestAt(paths, before) || at - open.at < POINTER_MILLISECONDS)) {
     const further: Gap = { ...open, ...position, ...(!lasts(!open.earlier) && { ended: 'with' }) };
     return gaps.map((gap) => (gap === open ? further : gap));
   }

@@ -43,6 +43,9 @@ const NOTES_PER_ITEM = 4;
 /** A write lands within this long of its note: a handler's timeout, and some difference between clocks. */
 const LANDING_MILLISECONDS = 180_000;
 
+/** The application may later make the very same change. A record that comes after this is judged by its values. */
+const TRUSTED_MILLISECONDS = 5000;
+
 const digestOf = ({ outputs }: Rule, item: Item | undefined): string =>
   digestAt(
     outputs.flatMap((output) => (isExistence(output) ? [] : [output.path])),
@@ -63,8 +66,8 @@ const agree = (a: Digests, b: Digests): boolean => a.before === b.before && a.af
 
 const backfillKey = (rule: Rule, item: Key): Key => stateKey(`backfilled#${hash(rule.storedName, keyId(item))}`);
 
-const writeKey = (rule: Rule, item: Key, { before, after }: Digests): Key =>
-  stateKey(`wrote#${hash(rule.storedName, keyId(item), before, after)}`);
+const writeKey = (rule: Rule, item: Key, { before, after }: Digests, backfill = false): Key =>
+  stateKey(`wrote#${hash(rule.storedName, keyId(item), before, after)}`, backfill ? 'backfill' : 'change');
 
 const hasListener = ({ map }: Context, rule: Rule): boolean =>
   dependenciesOf(map).listeners.some(({ outputs }) => outputs.some((output) => output.rule === rule));
@@ -89,7 +92,9 @@ export async function noteWrites(context: Context, rule: Rule, plans: readonly P
   const writes = plans.flatMap((plan) => (plan.write ? { key: plan.write.key, ...digestsOfPlan(rule, plan) } : []));
   if (hasListener(context, rule)) {
     const attributes = { at: { N: String(at) }, ...expiry(clock, KEPT_DAYS) };
-    const keys = new Map(writes.map((one) => writeKey(rule, one.key, one)).map((key) => [keyId(key), key]));
+    const keys = new Map(
+      writes.map((one) => writeKey(rule, one.key, one, context.backfill)).map((key) => [keyId(key), key]),
+    );
     await store.putState(Array.from(keys.values(), (key) => stateItem(key, attributes)));
   }
   await sideBySide(context.backfill ? writes : [], tuning.concurrency, ({ key, ...digests }) =>
@@ -174,10 +179,10 @@ export async function writersOf(
   changes: readonly Change[],
 ): Promise<(change: Change) => Rule[]> {
   const candidates = writtenBy(rules, changes).filter((one) => !isApplications(context, one));
-  const keyOf = (one: Written): Key => writeKey(one.rule, one.change.key, one);
-  const found = await context.store.getAll(STATE_TABLE, candidates.map(keyOf));
-  const noted = candidates.filter(
-    (one) => one.change.at <= Number(numberAt(found(keyOf(one)), 'at')) + LANDING_MILLISECONDS,
+  const keysOf = (one: Written): Key[] => [false, true].map((by) => writeKey(one.rule, one.change.key, one, by));
+  const found = await context.store.getAll(STATE_TABLE, candidates.flatMap(keysOf));
+  const noted = candidates.filter((one) =>
+    keysOf(one).some((key) => one.change.at <= Number(numberAt(found(key), 'at')) + TRUSTED_MILLISECONDS),
   );
   const byChange = groupBy(noted, ({ change }) => change.sequence);
   return ({ sequence }) => byChange[sequence]?.map(({ rule }) => rule) ?? [];
@@ -204,7 +209,8 @@ export async function backfilledAmong(
   const byItem = groupBy(candidates, (one) => keyId(keyOf(one)));
   await sideBySide(Object.values(byItem), context.tuning.concurrency, async (ofItem) => {
     for (const one of ofItem) {
-      if (!noteFor(one, parse(found(keyOf(one))))) continue;
+      const first = noteFor(one, parse(found(keyOf(one))));
+      if (!first || (first.sequence === undefined && (await wasAlsoDue(context, one)))) continue;
       const withheld = workOf(one.change).map(withoutImages);
       const fits = Buffer.byteLength(JSON.stringify(withheld)) <= MOST_WITHHELD_BYTES;
       const notes = await updateNotes(context, keyOf(one), (stored) => {
@@ -218,6 +224,12 @@ export async function backfilledAmong(
   });
   const mixed = new Set(written.flatMap((one) => (backfilled.has(one) ? [] : one.change)));
   return new Set(Array.from(backfilled, ({ change }) => change).filter((change) => !mixed.has(change)));
+}
+
+/** Whether the work for a change was about to make the same write. It may have got in before the backfill's note. */
+async function wasAlsoDue({ store }: Context, one: Written): Promise<boolean> {
+  const at = Number(numberAt(await store.get(STATE_TABLE, writeKey(one.rule, one.change.key, one)), 'at'));
+  return Math.abs(one.change.at - at) <= LANDING_MILLISECONDS;
 }
 
 function noteFor(written: Written, notes: readonly BackfillNote[] = []): BackfillNote | undefined {

@@ -1,6 +1,9 @@
 import { z } from 'zod';
 import type { Table } from '../../map/fanout-map.js';
+import { keyId } from '../../map/key.js';
+import { matchKey } from '../../map/match-key.js';
 import type { Change } from '../change.js';
+import { dependenciesOf } from '../derived/dependencies.js';
 import { readRecords } from '../derived/read-records.js';
 import { type Context, outOfTime } from '../engine.js';
 import type { Chore } from '../kind.js';
@@ -35,9 +38,15 @@ export const READ_POINTER: Chore<Pointer> = {
     }
 
     const changes: Change[] = [];
-    const cause = await readRange(context, pointer, changes).catch((error) => causeOf(context, error, { ...pointer }));
+    const later: Change[] = [];
+    const cause = await readRange(context, pointer, changes, later).catch((error) =>
+      causeOf(context, error, { ...pointer }),
+    );
     // These records have defeated the stream handler once, so each task gets a job of its own.
-    for (const { task, delaySeconds = 0 } of await readRecords(context, table, changes))
+    for (const { task, delaySeconds = 0 } of await readRecords(context, table, [
+      ...changes,
+      ...followUps(context, changes, later),
+    ]))
       outcome.follow(task, delaySeconds);
     const task = { ...pointer, first: changes.at(-1)?.sequence ?? pointer.first };
     if (cause === 'trimmed') await repairAfterLoss(context, table);
@@ -54,11 +63,20 @@ async function repairAfterLoss(context: Context, table: Table | undefined): Prom
   await repairMisses(context);
 }
 
-/** Adds the range's records to `changes`, and gives the reason if it stopped short. */
+/** The stream handler has read an item's later records without these, and a listener may have had to see them otherwise. */
+function followUps({ map }: Context, changes: readonly Change[], later: readonly Change[]): Change[] {
+  const { listeners } = dependenciesOf(map);
+  const heard = changes.filter(({ key }) => listeners.some(({ rule }) => matchKey(rule.from, key)));
+  const ids = new Set(heard.map(({ key }) => keyId(key)));
+  return later.filter(({ key }) => ids.has(keyId(key)));
+}
+
+/** Adds the range's records to `changes` and the rest of its last page to `later`. Gives the reason if it stopped short. */
 async function readRange(
   context: Context,
   pointer: Pointer,
   changes: Change[],
+  later: Change[],
 ): Promise<'trimmed' | 'out-of-time' | undefined> {
   const { streams, deadline } = context;
   const [first, last] = [BigInt(pointer.first), BigInt(pointer.last)];
@@ -72,7 +90,9 @@ async function readRange(
       // The range starts at a record. If the stream starts later, some of it is gone.
       if (changes.length === 0 && sequence > first) return 'trimmed';
       if (sequence >= first && sequence <= last) changes.push(change);
-      if (sequence >= last) return undefined;
+      if (sequence < last) continue;
+      later.push(...page.changes.filter((one) => BigInt(one.sequence) > last));
+      return undefined;
     }
     if (page.changes.length > 0) full++;
     iterator = page.iterator;

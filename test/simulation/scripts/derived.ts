@@ -38,7 +38,7 @@ export async function playDerived(scene: Scene): Promise<void> {
   const { dice, operator, journal } = scene;
   const way = dice.pick(['counted', 'copied', 'chained'] as const);
   journal.note('map', `a value that is ${way}`);
-  let [n, version] = [0, 0];
+  let [n, version, wrote] = [0, 0, false];
   const step = (by: 1 | -1): void => {
     n += by;
     if (way === 'copied') scene.update(ACCOUNT, { n });
@@ -47,7 +47,9 @@ export async function playDerived(scene: Scene): Promise<void> {
   /** The application's own attributes, and a derived one that is missing or wrong. */
   const putWhole = (key: Plain): void => {
     const { n: _, ...own } = scene.get(key) ?? {};
-    scene.put(key, { ...own, n: dice.pick([undefined, undefined, 0, 3]) });
+    const wrong = dice.pick([undefined, undefined, 0, 3]);
+    wrote ||= wrong !== undefined;
+    scene.put(key, { ...own, n: wrong });
   };
 
   scene.put(ACCOUNT, way === 'copied' ? { n } : {});
@@ -59,16 +61,24 @@ export async function playDerived(scene: Scene): Promise<void> {
   await scene.cloud.clock.run(2000);
   await operator.deploy(releaseOf(rulesFor(UPSTREAM[way])), true);
   await scene.rest();
-  judge(scene, { was: n, is: n, names: 0, price: 0 });
+  judge(scene, { was: n, is: n, names: 0, price: 0, inOrder: true, steady: true });
 
   for (let bursts = dice.between(1, 4); bursts > 0; bursts--) {
     scene.put(COUPON);
+    wrote = false;
     const [was, price, by] = [n, scene.get(USER)?.price, dice.pick([1, 1, -1] as const)];
     let names = 0;
+    const skipped = scene.cloud.streamPoller.skipped.size;
     const actions = {
       'put the user whole': () => putWhole(USER),
       'put the account whole': () => way === 'chained' && putWhole(ACCOUNT),
       'change the true value': () => n + by >= 0 && step(by),
+      'write the true value ahead'() {
+        if (n + by < 0) return;
+        wrote = true;
+        step(by);
+        scene.update(USER, { n });
+      },
       'change the price': () => scene.update(PRODUCT, { price: ++version + 1 }),
       rename() {
         names++;
@@ -84,7 +94,8 @@ export async function playDerived(scene: Scene): Promise<void> {
       await scene.moment();
     }
     await scene.rest();
-    judge(scene, { was, is: n, names, price });
+    const inOrder = scene.cloud.streamPoller.skipped.size === skipped;
+    judge(scene, { was, is: n, names, price, inOrder, steady: !wrote });
   }
 }
 
@@ -96,9 +107,13 @@ interface Burst {
   readonly names: number;
   /** On the user, at the rest before. */
   readonly price: unknown;
+  /** Lambda gave up on no record. A later one is otherwise read before the put that it followed. */
+  readonly inOrder: boolean;
+  /** The application wrote no figure of its own, which one that is still on its way could briefly bear out. */
+  readonly steady: boolean;
 }
 
-function judge(scene: Scene, { was, is, names, price }: Burst): void {
+function judge(scene: Scene, { was, is, names, price, inOrder, steady }: Burst): void {
   const user = scene.get(USER);
   const moved = `n went from ${was} to ${is}`;
   demand(user?.n === is, 'stale-copy', `${moved}, and the user has ${user?.n}.`);
@@ -109,13 +124,14 @@ function judge(scene: Scene, { was, is, names, price }: Burst): void {
   const events = scene.takeEvents();
   const [wasLoyal, isLoyal] = [was >= LOYAL, is >= LOYAL];
   const owed = { created: Number(isLoyal && !wasLoyal), deleted: Number(wasLoyal && !isLoyal) };
-  const judged = wasLoyal === isLoyal ? { ...owed, updated: isLoyal ? names : 0 } : owed;
+  const isExact = inOrder && (steady || was === is);
+  const judged = wasLoyal === isLoyal && isExact ? { ...owed, updated: isLoyal ? names : 0 } : owed;
   for (const [change, due] of Object.entries(judged)) {
     const told = events.filter((event) => event.change === change).length;
     demand(told >= due, 'lost-event', `${moved}, and ${told} of ${due} events said ${change}.`);
-    demand(told <= due, 'wrong-event', `${moved}, and ${told} events said ${change}, not ${due}.`);
+    demand(told <= due || !isExact, 'wrong-event', `${moved}, and ${told} events said ${change}, not ${due}.`);
   }
   const issued = Number(scene.get(COUPON) !== undefined);
   demand(issued >= owed.created, 'wrong-view', `${moved}, and no coupon was issued.`);
-  demand(issued <= owed.created, 'resurrection', `${moved}, and a coupon was issued.`);
+  demand(issued <= owed.created || !isExact, 'resurrection', `${moved}, and a coupon was issued.`);
 }
