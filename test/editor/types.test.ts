@@ -54,6 +54,22 @@ test.each([
   expect(offered.map(({ name }) => name.replaceAll('\\', ''))).toEqual(expect.arrayContaining(expected));
 });
 
+test.each([
+  ['each:', 'A list or map on the copy'],
+  ['allowMissing:', 'Paths that may remove'],
+  ['onDelete:', 'whose source was deleted'],
+  ['shards:', 'counts from 0'],
+  ['expr:', 'An expression'],
+  ['when:', 'the value is missing'],
+  ['watch:', 'only if it changes'],
+  ['count:', 'counts each child once'],
+  ['history:', 'What a new edge brings in'],
+])('hovering over %s shows its documentation', (option, words) => {
+  const position = read('right.ts').indexOf(` ${option}`) + 1;
+  const { documentation } = editor.getQuickInfoAtPosition(pathOf('right.ts'), position);
+  expect(ts.displayPartsToString(documentation)).toContain(words);
+});
+
 test('the maps that must compile are valid when they load', async () => {
   const { paths } = await import('./project/right.js');
   expect(compileMap(paths).rules.size).toBe(8);
