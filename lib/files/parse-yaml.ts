@@ -1,19 +1,18 @@
 import { attempt } from 'es-toolkit';
 import {
   CST,
+  type Document,
   isAlias,
   isMap,
   isScalar,
-  isSeq,
   Lexer,
   LineCounter,
-  type ParsedNode,
   Parser,
   parseDocument,
   type Scalar,
+  visit,
   type YAMLMap,
 } from 'yaml';
-import { isObject } from '../map/compile/place.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
 import { compileMap } from '../rules/index.js';
 import { exactNumber, pastingFault } from './parse-json.js';
@@ -28,12 +27,16 @@ const PASTED = /(?<=^|\n *)(```|~~~|[^\P{Zs} ]|\p{Cf})|^[‘“]|(?<=:|^-)[^\P{Z
 const CURLY = 'YAML does not take curly quotes for quotes. Type straight ones.';
 const LONE_HASH = /[ \t]*(#+)[ \t]*$/my;
 
+/** In a file, and once each is expanded. Without these, a small file could take minutes to read. */
+const MOST_ALIASES = { written: 5000, expanded: 100_000 };
+const TOO_LARGE = 'The aliases and merges make the map too large.';
+
 /** Parses a map written in YAML, and names the cause wherever YAML reads a template as something else. */
 export function parseYaml(text: string, file: string): unknown {
   const lineCounter = new LineCounter();
   const fail: Fail = (code, message, offset) => {
-    const { line, col } = lineCounter.linePos(offset);
-    throw new FanoutError(code, message, { path: `${file}:${line}:${col}` });
+    const at = offset === undefined ? undefined : lineCounter.linePos(offset);
+    throw new FanoutError(code, message, { path: at ? `${file}:${at.line}:${at.col}` : file });
   };
   // A first pass counts the lines, and stops at nesting that would take the full parser seconds.
   const parser = new Parser(lineCounter.addNewLine);
@@ -54,18 +57,20 @@ export function parseYaml(text: string, file: string): unknown {
     }
   }
   // The library's own check for repeated keys takes quadratic time.
-  const document = parseDocument(text, { prettyErrors: false, uniqueKeys: false });
+  const document = parseDocument(text, { prettyErrors: false, uniqueKeys: false, stringKeys: true, merge: true });
   const [error] = [...document.errors, ...document.warnings];
   if (pasted) {
     // Such text may be meant, so it is blamed only where the map is no good.
-    const [, map] = attempt(() => !error && compileMap(new Converter(text, fail).convert(document.contents)));
+    const [, map] = attempt(() => !error && compileMap(toData(document, text, fail)));
     if (!map) fail('file.syntax', ...pasted);
   }
-  if (!error) return new Converter(text, fail).convert(document.contents);
+  if (!error) return toData(document, text, fail);
 
   const [offset] = error.pos;
   if (error.code === 'MULTIPLE_DOCS')
     return fail('file.syntax', 'The file must be one YAML document. Remove the "---".', offset);
+  if (error.code === 'NON_STRING_KEY')
+    return fail('file.unquoted', 'YAML reads this unquoted name as a list or an object. Put it in quotes.', offset);
   const line = text.split('\n')[lineCounter.linePos(offset).line - 1] ?? '';
   const [template] = PLACEHOLDER.exec(line.slice(0, 2000).replace(QUOTED, '')) ?? [];
   if (!template) return fail('file.syntax', `${error.message}.`, offset);
@@ -73,76 +78,54 @@ export function parseYaml(text: string, file: string): unknown {
   return fail('file.unquoted', message, offset);
 }
 
-type Fail = (code: string, message: string, offset: number) => never;
+type Fail = (code: string, message: string, offset?: number) => never;
 
-/** Turns nodes into plain data. An alias shares its anchor's value, so aliases of aliases cost nothing here. */
-class Converter {
-  private readonly anchors = new Map<string, unknown>();
-  private merged = 0;
-
-  constructor(
-    private readonly text: string,
-    private readonly fail: Fail,
-  ) {}
-
-  convert(node: ParsedNode | null): unknown {
-    if (!node) return null;
-    const [offset] = node.range;
-    if (isAlias(node)) {
-      if (this.anchors.has(node.source)) return this.anchors.get(node.source);
-      return this.fail('file.syntax', `No anchor ${quote(node.source)} is complete before this alias.`, offset);
-    }
-    let value: unknown;
-    if (isMap(node)) value = this.object(node);
-    else if (isSeq(node)) value = node.items.map((element) => this.convert(element));
-    else if (isScalar(node)) value = this.scalar(node);
-    if (node.anchor) this.anchors.set(node.anchor, value);
-    return value;
+/** Refuses what YAML would misread in silence. The library then resolves aliases and merges. */
+function toData(document: Document, text: string, fail: Fail): unknown {
+  const anchorEnds = new Map<string, number>();
+  let aliases = 0;
+  visit(document, {
+    Node(role, node) {
+      const [start = 0, end = 0] = node.range ?? [];
+      if (node.anchor) anchorEnds.set(node.anchor, end);
+      if (isMap(node)) refuseRepeatedNames(node as YAMLMap<Scalar.Parsed>, fail);
+      if (isScalar(node) && node.type === 'PLAIN' && role !== 'key') checkUnquoted(node as Scalar.Parsed, text, fail);
+      if (!isAlias(node)) return;
+      if (++aliases > MOST_ALIASES.written) fail('file.limit', TOO_LARGE);
+      if ((anchorEnds.get(node.source) ?? Infinity) > start)
+        fail('file.syntax', `No anchor ${quote(node.source)} is complete before this alias.`, start);
+    },
+  });
+  try {
+    return document.toJS({ maxAliasCount: MOST_ALIASES.expanded });
+  } catch (error) {
+    return error instanceof ReferenceError
+      ? fail('file.limit', TOO_LARGE)
+      : fail('file.syntax', `${(error as Error).message}.`);
   }
+}
 
-  private object({ items, range }: YAMLMap.Parsed): unknown {
-    const own = new Map<string, unknown>();
-    const inherited = new Map<string, unknown>();
-    for (const { key, value } of items) {
-      if (!isScalar(key)) {
-        const message = 'YAML reads this unquoted name as a list or an object. Put it in quotes.';
-        return this.fail('file.unquoted', message, key?.range[0] ?? range[0]);
-      }
-      const [name, offset] = [key.source, key.range[0]];
-      if (own.has(name)) this.fail('file.duplicate', `${quote(name)} is given twice. Keep one of the two.`, offset);
-      const member = this.convert(value);
-      if (name === '<<' && key.type === 'PLAIN') this.merge(member, inherited, offset);
-      else own.set(name, member);
-    }
-    return Object.fromEntries([...inherited, ...own]);
+function refuseRepeatedNames({ items }: YAMLMap<Scalar.Parsed>, fail: Fail): void {
+  const names = new Set<string>();
+  for (const { source, range } of items.map(({ key }) => key)) {
+    if (names.has(source) && source !== '<<')
+      fail('file.duplicate', `${quote(source)} is given twice. Keep one of the two.`, range[0]);
+    names.add(source);
   }
+}
 
-  private merge(sources: unknown, into: Map<string, unknown>, offset: number): void {
-    for (const source of [sources].flat()) {
-      if (!isObject(source)) this.fail('file.syntax', '"<<" merges only objects.', offset);
-      const entries = Object.entries(source);
-      this.merged += entries.length + 1;
-      if (this.merged > FILE_LIMITS.mapFileBytes / 4)
-        this.fail('file.limit', 'The merges make the map too large.', offset);
-      for (const [name, value] of entries) if (!into.has(name)) into.set(name, value);
-    }
+function checkUnquoted({ value, source, range: [start, end] }: Scalar.Parsed, text: string, fail: Fail): void {
+  if (typeof value === 'number') {
+    const refuse = (message: string): never => fail('file.number', message, start);
+    if (/^[-+]?0\d/.test(source)) refuse(`YAML reads ${source} as the number ${value}. Quote it, or drop the zeros.`);
+    exactNumber(source, refuse);
   }
-
-  private scalar({ value, source, type, range: [start, end] }: Scalar.Parsed): unknown {
-    if (type !== 'PLAIN') return value;
-    if (typeof value === 'number') {
-      const refuse = (message: string): never => this.fail('file.number', message, start);
-      if (/^[-+]?0\d/.test(source)) refuse(`YAML reads ${source} as the number ${value}. Quote it, or drop the zeros.`);
-      return exactNumber(source, refuse);
-    }
-    const patterns = source === '' ? [CUT_TEXT, LONE_HASH] : typeof value === 'string' ? [CUT_TEXT] : [];
-    for (const pattern of patterns) {
-      pattern.lastIndex = end;
-      const [, lost] = pattern.exec(this.text) ?? [];
-      if (!lost) continue;
-      const advice = 'Put the whole value in quotes or, for a comment, a space after the "#".';
-      this.fail('file.unquoted', `YAML reads an unquoted ${quote(lost)} as a comment. ${advice}`, start);
-    }
-    return value;
+  const patterns = source === '' ? [CUT_TEXT, LONE_HASH] : typeof value === 'string' ? [CUT_TEXT] : [];
+  for (const pattern of patterns) {
+    pattern.lastIndex = end;
+    const [, lost] = pattern.exec(text) ?? [];
+    if (!lost) continue;
+    const advice = 'Put the whole value in quotes or, for a comment, a space after the "#".';
+    fail('file.unquoted', `YAML reads an unquoted ${quote(lost)} as a comment. ${advice}`, start);
   }
 }

@@ -1,4 +1,4 @@
-import type { Entity } from './fanout-map.js';
+import type { Entity } from './entity.js';
 import type { Path } from './path.js';
 
 /** How many copies one source has. */

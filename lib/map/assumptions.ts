@@ -1,8 +1,8 @@
 /** What a rule takes for granted about the data. A trial checks each against a sample: see engine/rollout/doubts.ts. */
 
 import type { AttributeValue, Item, Key } from './attribute-value.js';
+import { ENTRY_KEY, type Entity } from './entity.js';
 import type { Expression } from './expression/expression.js';
-import { ENTRY_KEY, type Entity } from './fanout-map.js';
 import { matchLive } from './match-key.js';
 import { elementsOf, type Path, readPath } from './path.js';
 import { asExpression, holds, type Predicate } from './predicate.js';

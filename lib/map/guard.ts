@@ -5,11 +5,10 @@
 
 import { distance } from 'fastest-levenshtein';
 import type { AttributeValue, Item } from './attribute-value.js';
+import type { Entity, Table } from './entity.js';
 import type { Expression } from './expression/expression.js';
-import type { Entity, Table } from './fanout-map.js';
 import { matchEntity, matchKey } from './match-key.js';
-import { ANY_ELEMENT } from './outputs.js';
-import { type Path, readPath } from './path.js';
+import { ANY_ELEMENT, type Path, readPath } from './path.js';
 
 /** A path that a rule reads. The empty one stands for the entity itself, whose key may be what is misspelt. */
 export interface GuardedPath {

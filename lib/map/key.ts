@@ -6,7 +6,7 @@ import {
   type Key,
   valueSize,
 } from './attribute-value.js';
-import type { KeyAttribute, KeySchema } from './fanout-map.js';
+import type { KeyAttribute, KeySchema } from './entity.js';
 
 const MAX_PARTITION_KEY_BYTES = 2048;
 const MAX_SORT_KEY_BYTES = 1024;

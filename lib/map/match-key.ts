@@ -6,7 +6,7 @@ import {
   type Key,
   sameValue,
 } from './attribute-value.js';
-import type { Entity, KeySlot, KeyTemplate } from './fanout-map.js';
+import type { Entity, KeySlot, KeyTemplate } from './entity.js';
 import { formatFilters } from './filter.js';
 import { LIMITS } from './limits.js';
 import { holds, type Predicate, testedPaths } from './predicate.js';

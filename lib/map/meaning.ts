@@ -10,7 +10,7 @@ import { mapValues, omit, pick } from 'es-toolkit';
 import { asSet, canonicalClause, canonicalValue } from './canonical.js';
 import { isObject } from './compile/place.js';
 import { CORRECTIONS } from './compile/rule-fingerprint.js';
-import type { Entity } from './fanout-map.js';
+import type { Entity } from './entity.js';
 import { fingerprint } from './fingerprint.js';
 import { keyAttributes } from './key.js';
 import type { Clause } from './predicate.js';

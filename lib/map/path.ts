@@ -5,6 +5,9 @@ export type Step = string | number;
 /** The way from an item to one of its values: attribute names and list positions. */
 export type Path = readonly Step[];
 
+/** The step into any element of an `each`. No real path has a negative position. */
+export const ANY_ELEMENT = -1;
+
 export function readPath(item: Item, path: Path): AttributeValue | undefined {
   let value: AttributeValue | undefined = { M: item };
   for (const step of path) value = value && childOf(value, step);

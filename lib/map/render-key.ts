@@ -1,5 +1,5 @@
 import { type AttributeValue, canonicalNumber, type Key } from './attribute-value.js';
-import type { Entity, KeyTemplate } from './fanout-map.js';
+import type { Entity, KeyTemplate } from './entity.js';
 import { isKeyOf } from './key.js';
 import { evaluate, filteredText, type Placeholders, type Subject, type Value } from './value.js';
 

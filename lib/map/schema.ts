@@ -1,6 +1,9 @@
 /**
  * What a map's options are declared with. One declaration gives an option's validation, its part of the JSON Schema and,
- * through `ConfigOf`, its type. The comment above it is what the editor shows. A schema's input type is what users write,
+ * through `ConfigOf`, its type. The comment above it is what the editor shows, and the built declarations keep
+ * it only where the shape is not spread into one of another file.
+ *
+ * A schema's input type is what users write,
  * and its output type is what the compiler gets. Its description finishes the sentence "Expected …" in an error.
  */
 

@@ -1,27 +1,11 @@
-import { type AttributeValue, canonicalNumber, type Item } from './attribute-value.js';
+import { type AttributeValue, canonicalNumber } from './attribute-value.js';
 import { inputsIn } from './expression/analyse.js';
 import { compute, type Expression } from './expression/expression.js';
 import { isTrue } from './expression/operators.js';
 import { applyFilters, type Filter } from './filter.js';
-import { type Path, readPath } from './path.js';
+import { type Input, readInput, type Subject } from './input.js';
 
-export type Placeholders = ReadonlyMap<string, AttributeValue>;
-
-/** An item, or an element of an `each`, with the values of its key's placeholders. */
-export interface Subject {
-  readonly item: Item;
-  readonly placeholders: Placeholders;
-}
-
-/** Where a name in the map leads. With both set, the attribute wins and the placeholder is the fallback. */
-export interface Input {
-  /** On the item being written (`$.`), not on the subject. */
-  readonly fromRoot: boolean;
-  readonly attribute?: Path;
-  readonly placeholder?: string;
-  /** The placeholder of the same name, which was passed over: it is text, and a number or a boolean is wanted. */
-  readonly insteadOf?: string;
-}
+export * from './input.js';
 
 export interface FilteredInput {
   readonly input: Input;
@@ -63,12 +47,6 @@ export function evaluate(value: Value, subject: Subject, root: Subject = subject
   }
 }
 
-export function readInput(input: Input, subject: Subject, root: Subject = subject): AttributeValue | undefined {
-  const { item, placeholders } = input.fromRoot ? root : subject;
-  const attribute = input.attribute && readPath(item, input.attribute);
-  return attribute ?? (input.placeholder === undefined ? undefined : placeholders.get(input.placeholder));
-}
-
 export function inputsOf(value: Value): Input[] {
   switch (value.kind) {
     case 'literal':
@@ -84,10 +62,6 @@ export function inputsOf(value: Value): Input[] {
     case 'when':
       return [...inputsOf(value.value), ...inputsIn(value.test)];
   }
-}
-
-export function attributesOf(inputs: readonly Input[]): Path[] {
-  return inputs.flatMap(({ attribute }) => (attribute ? [attribute] : []));
 }
 
 /** Only strings, numbers and booleans have a text. */

@@ -6,7 +6,7 @@ import type { FanoutMap } from '../map/fanout-map.js';
 import type { AggregateConfig } from './aggregate/compile.js';
 import type { AggregateChecks } from './aggregate/editor.js';
 import { aggregate } from './aggregate/index.js';
-import type { CopyConfig } from './copy/compile.js';
+import type { CopyConfig } from './copy/config.js';
 import type { CopyChecks } from './copy/editor.js';
 import { copy } from './copy/index.js';
 import type { EventConfig } from './event/compile.js';

@@ -1,6 +1,7 @@
 /** How figures and keys are spelt, in findings and reports alike. */
 
 import { filesize } from 'filesize';
+import ms from 'ms';
 import type { Key } from '../map/attribute-value.js';
 import type { KeyTemplate } from '../map/fanout-map.js';
 import { formatFilters } from '../map/filter.js';
@@ -20,11 +21,10 @@ export function dollars(value: number): string {
 
 export const size = (bytes: number): string => filesize(bytes, { standard: 'jedec', locale: 'en-US' });
 
+/** Short times stay in seconds, since they are set against budgets that are given in seconds. */
 export function duration(seconds: number): string {
-  if (Number.isNaN(seconds)) return '?';
-  if (seconds < 600) return `${Math.max(0, Math.ceil(seconds))} s`;
-  if (seconds < 7200) return `${Math.ceil(seconds / 60)} min`;
-  return seconds < 172_800 ? `${figure(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
+  if (!Number.isFinite(seconds)) return '?';
+  return seconds < 600 ? `${Math.max(0, Math.ceil(seconds))} s` : ms(seconds * 1000, { long: true });
 }
 
 export function spellTemplate({ parts }: KeyTemplate): string {

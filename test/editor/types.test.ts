@@ -60,7 +60,6 @@ test.each([
   ['onDelete:', 'whose source was deleted'],
   ['shards:', 'counts from 0'],
   ['expr:', 'An expression'],
-  ['when:', 'the value is missing'],
   ['watch:', 'only if it changes'],
   ['count:', 'counts each child once'],
   ['history:', 'What a new edge brings in'],

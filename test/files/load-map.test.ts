@@ -72,6 +72,13 @@ describe('a map file', () => {
     expect([b, c]).toEqual(['x', 'y'].map((ttl) => ({ partitionKey: 'PK', ttl })));
   });
 
+  it('may merge one anchor into each of its entities', async () => {
+    const lines = Array.from({ length: 200 }, (_, i) => `  E${i}: { <<: *shared, key: { PK: 'E${i}#{id}' } }`);
+    const text = `tables: { app: { partitionKey: PK } }\nentities:\n${lines.join('\n')}`;
+    const { entities } = await configIn('m.yaml', text.replace('*shared', '&shared { count: 7 }'));
+    expect(Object.values(entities).map(({ count }) => count)).toEqual(Array(200).fill(7));
+  });
+
   it.each([
     ['m.ts', esm('{ tables: {}, entites: {} }')],
     ['m.json', '{ "tables": {}, "entites": {} }'],
@@ -119,8 +126,11 @@ describe('a map file', () => {
     ['a long number', 'm.yaml:1:4', 'a: 9007199254740993', 'file.number', 'cannot be kept exactly'],
     ['infinity', 'm.yaml:1:4', 'a: .inf', 'file.number', 'cannot be kept exactly'],
     ['an alias inside its anchor', 'm.yaml:1:8', 'a: &a [*a]', 'file.syntax', 'No anchor "a"'],
-    ['an alias bomb', 'm.yaml', `a0: &a0 x\n${levels((name, alias) => `${name} [${alias}, ${alias}]`)}`, 'map.invalid', '256 KB'],
-    ['a merge bomb', 'm.yaml:2:6', `a: &a { ${wide} }\nb: { <<: [${'*a, '.repeat(9000)}] }`, 'file.limit', 'too large'],
+    ['an alias bomb', 'm.yaml', `a0: &a0 x\n${levels((name, alias) => `${name} [${alias}, ${alias}]`)}`, 'file.limit', 'too large'],
+    ['aliases that pass the size of a map', 'm.yaml', `a: &a { ${wide} }\nb: [${'*a, '.repeat(9)}]`, 'map.invalid', '256 KB'],
+    ['merges of merges', 'm.yaml', `a0: &a0 { x: 1 }\n${levels((name, alias) => `${name} { <<: [${alias}, ${alias}] }`)}`, 'file.limit', 'too large'],
+    ['a merge of text', 'm.yaml', 'a: { <<: b }', 'file.syntax', 'Merge sources must be maps'],
+    ['a merge bomb', 'm.yaml', `a: &a { ${wide} }\nb: { <<: [${'*a, '.repeat(9000)}] }`, 'file.limit', 'too large'],
     ['endlessly deep YAML', 'm.yaml:1:101', '['.repeat(1_000_000), 'file.limit', 'deeper than 100'],
     ['bad TypeScript', 'm.ts:2:19', 'const a = 1;\nexport default {a b}', 'file.syntax', 'Unexpected token'],
     ['no default export', 'm.ts', 'export const config = {};', 'file.no-export', 'export default'],

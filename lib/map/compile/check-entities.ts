@@ -1,7 +1,7 @@
 import { uniq } from 'es-toolkit';
 import { compare, sameValue } from '../attribute-value.js';
+import type { Entity, KeyTemplate } from '../entity.js';
 import type { Problem } from '../fanout-error.js';
-import type { Entity, KeyTemplate } from '../fanout-map.js';
 import { LIMITS } from '../limits.js';
 import { formatPath, startsWith } from '../path.js';
 import { type Clause, meets, type PathTest, pathTests } from '../predicate.js';

@@ -1,5 +1,5 @@
+import type { Entity } from '../entity.js';
 import { type Problem, quote } from '../fanout-error.js';
-import type { Entity } from '../fanout-map.js';
 import { keyAttributes } from '../key.js';
 import { ANY_ELEMENT, formatNode, isExistence, OutputIndex, outputsOf, owns } from '../outputs.js';
 import { formatPath } from '../path.js';

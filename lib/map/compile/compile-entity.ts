@@ -1,6 +1,6 @@
 import { ENTITY, keyTemplates } from '../config.js';
+import type { Entity, KeySlot, KeyTemplate, Table } from '../entity.js';
 import { suggest } from '../fanout-error.js';
-import type { Entity, KeySlot, KeyTemplate, Table } from '../fanout-map.js';
 import { isRepeatable } from '../filter.js';
 import { compileHints } from './compile-hints.js';
 import { compileKeyTemplates, slotsOf } from './compile-key-template.js';

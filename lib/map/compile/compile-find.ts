@@ -1,5 +1,6 @@
+import type { z } from 'zod';
+import { type Entity, type Index, type KeySlot, type KeyTemplate, SHARD } from '../entity.js';
 import { quote, suggest } from '../fanout-error.js';
-import { type Entity, type Index, type KeySlot, type KeyTemplate, SHARD } from '../fanout-map.js';
 import { formatFilters } from '../filter.js';
 import { LIMITS } from '../limits.js';
 import { anyText, type ConfigOf, either, objectOf, oneOf, required, text, wholeNumber } from '../schema.js';
@@ -40,11 +41,15 @@ const BY_INDEX = {
   /** How long the index may lag: the copies are walked again after this. At most 900. @default 30 */
   settleSeconds: wholeNumber(0, LIMITS.settleSeconds),
 };
-export type IndexFindConfig = ConfigOf<typeof BY_INDEX>;
+export interface IndexFindConfig extends ConfigOf<typeof BY_INDEX> {}
 
 const BY_NAME = oneOf('links', 'partition').describe("'links', 'partition' or { index, partition }");
 
-export const anyFind = either(BY_NAME, objectOf(BY_INDEX));
+/** Its type names the interface, through which the built declarations keep the comments above. */
+export const anyFind: z.ZodType<unknown, z.input<typeof BY_NAME> | IndexFindConfig> = either(
+  BY_NAME,
+  objectOf(BY_INDEX),
+);
 
 export function compileFind(input: unknown, ends: Ends, place: Place): Find {
   if (isObject(input)) return byIndex(input, ends, place) ?? LINKS;

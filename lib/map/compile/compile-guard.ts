@@ -1,11 +1,11 @@
 /** Which paths of a rule the guard watches. */
 
 import { uniqBy } from 'es-toolkit';
+import type { Entity, Field } from '../entity.js';
 import { OPEN, type Read, resultWithout, type Use, usesOf } from '../expression/analyse.js';
 import type { Expression } from '../expression/expression.js';
 import { isTrue, type Maybe } from '../expression/operators.js';
 import { quote, suggest } from '../fanout-error.js';
-import type { Entity, Field } from '../fanout-map.js';
 import { fingerprint } from '../fingerprint.js';
 import type { GuardedPath } from '../guard.js';
 import type { Selection } from '../match-key.js';

@@ -1,5 +1,5 @@
+import type { KeyAttribute, KeySchema, KeySlot, KeyTemplate } from '../entity.js';
 import { quote, suggest } from '../fanout-error.js';
-import type { KeyAttribute, KeySchema, KeySlot, KeyTemplate } from '../fanout-map.js';
 import { keyAttributes } from '../key.js';
 import { renderKeyValue } from '../render-key.js';
 import { parseTemplate } from '../syntax.js';

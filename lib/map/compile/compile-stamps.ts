@@ -1,8 +1,8 @@
 /** An entity's `onWrite`: the stamps that go with every write of the service to one of its items. */
 
 import { stampForm } from '../config.js';
+import type { Stamp, Table } from '../entity.js';
 import { type Problem, quote } from '../fanout-error.js';
-import type { Stamp, Table } from '../fanout-map.js';
 import { keyAttributes } from '../key.js';
 import { existenceOf, formatNode, outputsOf, type RuleOutput, touches } from '../outputs.js';
 import { isWriting, type Rule } from '../rule.js';

@@ -1,6 +1,6 @@
 import { attributeName, INDEX, KEY_ATTRIBUTE, MAX_KEY_ATTRIBUTES, TABLE } from '../config.js';
+import type { Index, KeyAttribute, KeySchema, Table } from '../entity.js';
 import { quote } from '../fanout-error.js';
-import type { Index, KeyAttribute, KeySchema, Table } from '../fanout-map.js';
 import { keyAttributes } from '../key.js';
 import { isObject, type Place } from './place.js';
 

@@ -1,11 +1,11 @@
 import { mapValues } from 'es-toolkit';
 import { z } from 'zod';
 import { fromConstant } from '../attribute-value.js';
+import type { Entity } from '../entity.js';
 import { inputsIn } from '../expression/analyse.js';
 import type { Expression } from '../expression/expression.js';
 import type { Type } from '../expression/operators.js';
 import { parseExpression, type Resolver } from '../expression/parse-expression.js';
-import type { Entity } from '../fanout-map.js';
 import { LIMITS } from '../limits.js';
 import { asClauses, asExpression, constantsOf, type PathTest, type Predicate } from '../predicate.js';
 import { type Options, type Schemas, text } from '../schema.js';

@@ -1,7 +1,7 @@
 /** What one entity's key templates show of another's `match`, where that tests the key. */
 
+import type { Entity, KeySlot, KeyTemplate } from '../entity.js';
 import type { Expression } from '../expression/expression.js';
-import type { Entity, KeySlot, KeyTemplate } from '../fanout-map.js';
 import { asExpression, pathTests } from '../predicate.js';
 import type { Input } from '../value.js';
 import { slotsOf } from './compile-key-template.js';

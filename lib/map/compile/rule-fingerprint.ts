@@ -1,5 +1,5 @@
 import { compact } from 'es-toolkit';
-import type { Entity, KeySchema, KeySlot, KeyTemplate } from '../fanout-map.js';
+import type { Entity, KeySchema, KeySlot, KeyTemplate } from '../entity.js';
 import { formatFilters } from '../filter.js';
 import { fingerprint } from '../fingerprint.js';
 import { keyAttributes } from '../key.js';

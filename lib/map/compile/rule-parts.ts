@@ -2,10 +2,10 @@
 
 import { compact } from 'es-toolkit';
 import type { AttributeValue } from '../attribute-value.js';
+import { type Entity, type Field, type Table, VIEW_MARKER } from '../entity.js';
 import { typesOf } from '../expression/analyse.js';
 import type { Type } from '../expression/operators.js';
 import { quote, suggest } from '../fanout-error.js';
-import { type Entity, type Field, type Table, VIEW_MARKER } from '../fanout-map.js';
 import { keyAttributes } from '../key.js';
 import { LIMITS } from '../limits.js';
 import type { Selection } from '../match-key.js';

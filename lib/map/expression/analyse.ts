@@ -1,9 +1,8 @@
 /** What an expression shows without an item: what it can give, what it reads, and what one missing path does to it. */
 
 import { isEqual, uniq } from 'es-toolkit';
-import { ANY_ELEMENT } from '../outputs.js';
-import type { Path } from '../path.js';
-import type { Input } from '../value.js';
+import type { Input } from '../input.js';
+import { ANY_ELEMENT, type Path } from '../path.js';
 import { compute, type Expression, type Reference } from './expression.js';
 import { isTrue, type Maybe, OPERATORS, type Type, typeOf } from './operators.js';
 

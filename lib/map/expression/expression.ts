@@ -1,9 +1,9 @@
 /** A parsed expression, and its evaluation. docs/expressions.md is its manual. */
 
 import { type AttributeValue, valueSize } from '../attribute-value.js';
+import type { Input } from '../input.js';
 import { LIMITS } from '../limits.js';
 import { type Path, readPath } from '../path.js';
-import type { Input } from '../value.js';
 import { accepts, exactSum, type Maybe, OPERATORS, type Operator, type OperatorName, typeOf } from './operators.js';
 
 export type Expression =

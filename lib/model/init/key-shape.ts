@@ -1,6 +1,6 @@
 import { attributeOf, type Item } from '../../map/attribute-value.js';
 import type { KeyAttribute } from '../../map/fanout-map.js';
-import { electroShape } from './libraries.js';
+import { libraryOf, stringAt } from './libraries.js';
 import { isGeneric, MANY, type Segment, type Segmenter, textOf } from './segments.js';
 
 /** A placeholder that has no name yet. */
@@ -78,4 +78,32 @@ function ofAlias(alias: string, segmenter: Segmenter): KeyShape {
       isLabel ? text : { label: undefined, values: new Map(), hint: text, rest: false },
       after,
     ]);
+}
+
+/** ElectroDB's default key: `$shop#userid_ann`, with each attribute's name before its value, and all in lower case. */
+function electroShape({ name }: KeyAttribute, items: readonly Item[]): KeyShape | undefined {
+  const keys = items.map((item) => stringAt(item, name) ?? '');
+  const [[first], [key]] = [items, keys];
+  if (!first || !key?.startsWith('$') || libraryOf(first)?.name !== 'ElectroDB') return undefined;
+  const lower = keys.every((one) => one === one.toLowerCase());
+  const cased = (text: string): string => (lower ? text.toLowerCase() : text);
+  const labelOf = (attribute: string): string => `#${cased(attribute)}_`;
+  const textAt = (item: Item, attribute: string): string => cased(String(Object.values(item[attribute] ?? {})[0]));
+  const composite = Object.keys(first)
+    .filter((attribute) => /^\w+$/.test(attribute) && key.includes(labelOf(attribute) + textAt(first, attribute)))
+    .sort((a, b) => key.indexOf(labelOf(a)) - key.indexOf(labelOf(b)));
+
+  const shape: KeyShape[number][] = [];
+  let done = 0;
+  for (const hint of composite) {
+    const start = key.indexOf(labelOf(hint), done) + labelOf(hint).length;
+    const values = new Map(items.map((item) => [item, textAt(item, hint)]));
+    // ElectroDB does not escape "#", so any value may hold it.
+    shape.push(key.slice(done, start), { label: undefined, values, hint, rest: true, lower });
+    done = start + textAt(first, hint).length;
+  }
+  shape.push(key.slice(done));
+  const render = (item: Item): string =>
+    shape.map((part) => (typeof part === 'string' ? part : part.values.get(item))).join('');
+  return items.every((item, i) => render(item) === keys[i]) ? shape : undefined;
 }

@@ -3,8 +3,6 @@
 import { uniq } from 'es-toolkit';
 import { attributeOf, type Item } from '../../map/attribute-value.js';
 import type { EntityConfig, StampForm } from '../../map/config.js';
-import type { KeyAttribute } from '../../map/fanout-map.js';
-import type { KeyShape } from './key-shape.js';
 
 interface Library {
   readonly name: string;
@@ -31,12 +29,12 @@ const LIBRARIES: readonly Library[] = [
   },
 ];
 
-function stringAt(item: Item, name: string): string | undefined {
+export function stringAt(item: Item, name: string): string | undefined {
   const value = attributeOf(item, name);
   return value && 'S' in value ? value.S : undefined;
 }
 
-const libraryOf = (item: Item): Library | undefined => LIBRARIES.find(({ signs }) => stringAt(item, signs[0]));
+export const libraryOf = (item: Item): Library | undefined => LIBRARIES.find(({ signs }) => stringAt(item, signs[0]));
 
 /** What a library says that the item is: its entity, then any version of that. */
 export const signsOf = (item: Item): string[] =>
@@ -94,32 +92,4 @@ function stampsOf(items: readonly Item[], times: readonly string[], versions: re
     if (all(name, within(1e12, 1e13))) stamps[name] = 'milliseconds';
   }
   return stamps;
-}
-
-/** ElectroDB's default key: `$shop#userid_ann`, with each attribute's name before its value, and all in lower case. */
-export function electroShape({ name }: KeyAttribute, items: readonly Item[]): KeyShape | undefined {
-  const keys = items.map((item) => stringAt(item, name) ?? '');
-  const [[first], [key]] = [items, keys];
-  if (!first || !key?.startsWith('$') || libraryOf(first)?.name !== 'ElectroDB') return undefined;
-  const lower = keys.every((one) => one === one.toLowerCase());
-  const cased = (text: string): string => (lower ? text.toLowerCase() : text);
-  const labelOf = (attribute: string): string => `#${cased(attribute)}_`;
-  const textAt = (item: Item, attribute: string): string => cased(String(Object.values(item[attribute] ?? {})[0]));
-  const composite = Object.keys(first)
-    .filter((attribute) => /^\w+$/.test(attribute) && key.includes(labelOf(attribute) + textAt(first, attribute)))
-    .sort((a, b) => key.indexOf(labelOf(a)) - key.indexOf(labelOf(b)));
-
-  const shape: KeyShape[number][] = [];
-  let done = 0;
-  for (const hint of composite) {
-    const start = key.indexOf(labelOf(hint), done) + labelOf(hint).length;
-    const values = new Map(items.map((item) => [item, textAt(item, hint)]));
-    // ElectroDB does not escape "#", so any value may hold it.
-    shape.push(key.slice(done, start), { label: undefined, values, hint, rest: true, lower });
-    done = start + textAt(first, hint).length;
-  }
-  shape.push(key.slice(done));
-  const render = (item: Item): string =>
-    shape.map((part) => (typeof part === 'string' ? part : part.values.get(item))).join('');
-  return items.every((item, i) => render(item) === keys[i]) ? shape : undefined;
 }

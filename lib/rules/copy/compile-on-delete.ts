@@ -1,18 +1,16 @@
 /** What a copy rule does about a deleted source, and what it must not be combined with. */
 
 import { uniqBy } from 'es-toolkit';
-import { z } from 'zod';
 import { type AttributeValue, fromConstant } from '../../map/attribute-value.js';
 import { compilePredicate } from '../../map/compile/compile-value.js';
 import { isObject, type Place } from '../../map/compile/place.js';
 import { changeable, compileTarget, overlap } from '../../map/compile/rule-parts.js';
 import type { Entity, Field, Table } from '../../map/fanout-map.js';
-import { LIMITS } from '../../map/limits.js';
 import { formatPath, type Path } from '../../map/path.js';
 import type { Predicate } from '../../map/predicate.js';
-import { constant, either, named, type Options, objectOf, required, wholeNumber, withWhole } from '../../map/schema.js';
+import { constant, type Options } from '../../map/schema.js';
 import { inputsOf, type Value } from '../../map/value.js';
-import { tests } from '../../map/value-config.js';
+import { type COPY, SET } from './config.js';
 
 export type OnDelete =
   | { readonly action: 'keep' | 'delete' }
@@ -31,25 +29,6 @@ export interface DeletionPolicy {
   readonly maxDeletes: number | undefined;
 }
 
-const ACTION = z.literal(['keep', 'clear', 'unlink', 'delete']);
-const SET = { set: required(named('paths with constants', constant)) };
-
-export const ON_DELETE = {
-  /** For a copy whose source was deleted. @default 'keep' */
-  onDelete: withWhole(
-    z
-      .union([ACTION, z.custom<Record<string, unknown>>(isObject)])
-      .describe("'keep', 'clear', 'unlink', 'delete' or { set }"),
-    () => either(ACTION, objectOf(SET)),
-  ),
-  /** With `'delete'` or `'unlink'`: a source that starts to meet this starts the cascade, and its deletion does not. */
-  cascadeWhen: tests,
-  /** With `'delete'` or `'unlink'`: how long to wait, in case the source comes back. At most 7 days. @default 300 */
-  graceSeconds: wholeNumber(0, LIMITS.graceSeconds),
-  /** With `'delete'` or `'unlink'`: a source with more copies keeps them all, and goes to the DLQ. At most 10,000. @default no limit */
-  maxDeletes: wholeNumber(1, LIMITS.maxDeletes),
-};
-
 export const CASCADE_LIMITS = ['graceSeconds', 'maxDeletes'] as const;
 
 /** The rest of the rule, as far as it could be compiled. */
@@ -61,7 +40,7 @@ interface Copy {
   readonly fields: readonly Field[];
 }
 
-export function compileDeletionPolicy(options: Options<typeof ON_DELETE>, copy: Copy, place: Place): DeletionPolicy {
+export function compileDeletionPolicy(options: Options<typeof COPY>, copy: Copy, place: Place): DeletionPolicy {
   const { onDelete: given = 'keep', graceSeconds, maxDeletes } = options;
   const cascades = given === 'delete' || given === 'unlink';
   const { from } = copy;
@@ -85,7 +64,7 @@ export function compileDeletionPolicy(options: Options<typeof ON_DELETE>, copy: 
   return { onDelete, cascades, cascadeWhen, graceSeconds, maxDeletes };
 }
 
-function compileOnDelete(input: z.output<typeof ON_DELETE.onDelete>, copy: Copy, place: Place): OnDelete {
+function compileOnDelete(input: NonNullable<Options<typeof COPY>['onDelete']>, copy: Copy, place: Place): OnDelete {
   if (isObject(input)) return compileSet(input, copy.fields, copy.embedded ? undefined : copy.to?.table, place);
   if (input === 'unlink') return { action: input, reference: soleReference(copy, place) ?? [] };
   return input === 'clear' ? { action: 'set', constants: [] } : { action: input };

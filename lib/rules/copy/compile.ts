@@ -1,6 +1,6 @@
 import { isEqual, isUndefined, omit, omitBy, pick, uniqBy } from 'es-toolkit';
 import { assumeTests, assumeValues } from '../../map/assumptions.js';
-import { anyFind, compileFind, type Find } from '../../map/compile/compile-find.js';
+import { compileFind, type Find } from '../../map/compile/compile-find.js';
 import { guardDeletedWhen, guardFields, guardTests, guardValues } from '../../map/compile/compile-guard.js';
 import { compilePredicate, type KnownPlaceholders } from '../../map/compile/compile-value.js';
 import { corrected, ruleFingerprint } from '../../map/compile/rule-fingerprint.js';
@@ -13,38 +13,17 @@ import {
   requireRef,
   samplesOf,
 } from '../../map/compile/rule-parts.js';
-import type { RULE } from '../../map/config.js';
 import { ENTRY_KEY, type Entity, type Field } from '../../map/fanout-map.js';
 import { ANY_ELEMENT, existenceOf, type GraphNode, nodesAt, type Output } from '../../map/outputs.js';
 import { formatPath, type Path } from '../../map/path.js';
 import { type Predicate, testedInputs, testedPaths } from '../../map/predicate.js';
 import type { Draft, RuleContext, WritingRule } from '../../map/rule.js';
-import { type ConfigOf, flag, named, nameOf, type Options, oneOf, required, text } from '../../map/schema.js';
+import type { Options } from '../../map/schema.js';
 import { attributesOf, type Input, inputsOf, type Value } from '../../map/value.js';
-import { anyRef, anyValue, tests } from '../../map/value-config.js';
-import { CASCADE_LIMITS, compileDeletionPolicy, type DeletionPolicy, ON_DELETE } from './compile-on-delete.js';
+import { CASCADE_LIMITS, compileDeletionPolicy, type DeletionPolicy } from './compile-on-delete.js';
+import { COPY } from './config.js';
 
-export const COPY = {
-  to: required(nameOf('an entity')),
-  /** For each placeholder of the source's key, where the copy holds it. @default the same name */
-  ref: anyRef,
-  /** Path on the copy: value from the source. A cascade needs none. */
-  fields: named('paths on the copy with values from the source', anyValue),
-  /** A list or map on the copy whose every element holds a copy. A cascade also takes a list or set of plain ids, as `@value`. */
-  each: text('the path of a list or a map'),
-  /** Outside this the copy is never written. */
-  while: tests,
-  /** Fill missing fields, and never refresh them. @default false */
-  once: flag,
-  /** For an item whose reference is missing or NULL. @default only a former source's values go */
-  onNoRef: oneOf('keep', 'clear'),
-  ...ON_DELETE,
-  /** @default 'partition' where the copy's key holds the whole reference and gives the partition; otherwise 'links' */
-  find: anyFind,
-};
-
-export interface CopyConfig<EntityName extends string = string>
-  extends ConfigOf<typeof RULE & typeof COPY, EntityName> {}
+export type { CopyConfig } from './config.js';
 
 export interface CopyRule extends WritingRule, DeletionPolicy {
   /** A value for each placeholder of the source's key. */

@@ -16,7 +16,7 @@ import type { CopyRule } from './compile.js';
 import { neededSources } from './holders.js';
 import { type Deletion, mayTake } from './max-deletes.js';
 import { causesCascade } from './plan.js';
-import type { CheckTask, CopyTarget, SourceTarget } from './tasks.js';
+import type { CheckTask, CopyTarget, SourceTarget } from './targets.js';
 import { readTombstones, type Tombstone, writeTombstone } from './tombstone.js';
 
 /** Why some copies are being looked at. */
@@ -177,7 +177,7 @@ async function cascadeWait(context: Context, rule: CopyRule): Promise<(endsAt: n
 }
 
 /** What keeps the walk of a source from starting, if anything. */
-export async function brakeOn(
+export async function reasonToHoldCascade(
   context: Context,
   rule: CopyRule,
   { key, goneAt }: SourceTarget,

@@ -12,7 +12,7 @@ import type {
   Reaching,
   SourceScope,
 } from '../../map/editor/scopes.js';
-import type { CopyConfig } from './compile.js';
+import type { CopyConfig } from './config.js';
 
 type FromKey<Map, Rule> = KeyScope<Placeholder<Map, Option<Rule, 'from'>> | '@shard'>;
 

@@ -3,12 +3,14 @@ import { plan } from '../../engine/reconcile.js';
 import { keyOf } from '../../map/key.js';
 import type { Kind } from '../kind.js';
 import * as audit from './audit.js';
-import { COPY, type CopyRule, compileCopy } from './compile.js';
+import { type CopyRule, compileCopy } from './compile.js';
+import { COPY } from './config.js';
 import { liveCopy, neededSources } from './holders.js';
 import * as model from './model.js';
 import { relationOf } from './plan.js';
 import { noteChanges, react } from './react.js';
-import { CHECK_COPIES, type CopyTarget, copyPlanner, WALK_COPIES } from './tasks.js';
+import type { CopyTarget } from './targets.js';
+import { CHECK_COPIES, copyPlanner, WALK_COPIES } from './tasks.js';
 
 /** Keeps attributes of a source on the items that refer to it. */
 export const copy: Kind<CopyRule, typeof COPY> = {

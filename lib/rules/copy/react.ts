@@ -17,7 +17,7 @@ import type { CopyRule } from './compile.js';
 import { leftBehind } from './former-source.js';
 import { liveCopy } from './holders.js';
 import { changedSources, meetsCascadeWhen, relationOf } from './plan.js';
-import type { CopyTarget, SourceTarget } from './tasks.js';
+import type { CopyTarget, SourceTarget } from './targets.js';
 import { readTombstones, type SourceEvents, writeTombstone } from './tombstone.js';
 
 export function react(rule: CopyRule, table: Table, changes: readonly Change[]): ItemTask[] {

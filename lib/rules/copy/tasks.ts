@@ -4,40 +4,20 @@ import { compact, differenceBy, groupBy, intersectionBy, remove, sumBy } from 'e
 import { z } from 'zod';
 import type { Context } from '../../engine/engine.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
-import { addLinks, dropLinks, LINK_FIELDS, type LinkTarget, withoutLinks } from '../../engine/links.js';
+import { addLinks, dropLinks, LINK_FIELDS, withoutLinks } from '../../engine/links.js';
 import type { Plan } from '../../engine/plan.js';
 import { guess, type Planner, readSources, reconcile } from '../../engine/reconcile.js';
-import { type ItemTask, inBatches, type Job, type Outcome } from '../../engine/task.js';
-import { WALK, type WalkTarget, type WalkTask, walk } from '../../engine/walk.js';
+import { inBatches, type Job, type Outcome } from '../../engine/task.js';
+import { WALK, type WalkTask, walk } from '../../engine/walk.js';
 import { awaitedWalks } from '../../engine/walk-turns.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { distinctKeys, keyId } from '../../map/key.js';
 import type { CopyRule } from './compile.js';
-import { brakeOn, type CheckReason, decideOnDelete } from './deleted.js';
+import { type CheckReason, decideOnDelete, reasonToHoldCascade } from './deleted.js';
 import { neededSources } from './holders.js';
 import { causesCascade, planCopy, relationOf, type Sources, sourceOf } from './plan.js';
+import type { CheckTask, CopyTarget, SourceTarget } from './targets.js';
 import { writeTombstone } from './tombstone.js';
-
-export interface SourceTarget extends WalkTarget {
-  /** When the source went, if that is what set the walk off. */
-  readonly goneAt?: number | undefined;
-  /** When it came back. Only the jobs of release 0.1.0 say so. */
-  readonly backAt?: number | undefined;
-}
-
-export interface CopyTarget extends LinkTarget {
-  /** When the copy was written. */
-  readonly writtenAt?: number | undefined;
-  /** When a backfill gave it its link, if it has been waiting for a cascade since. */
-  readonly linkedAt?: number | undefined;
-  /** Digests of the values that a change of its reference left behind. */
-  readonly former?: readonly string[] | undefined;
-}
-
-export interface CheckTask extends ItemTask<CopyTarget> {
-  /** The walk that found these copies. */
-  readonly via?: { readonly source: Key; readonly goneAt?: number | undefined } | undefined;
-}
 
 export const WALK_COPIES: TaskKind<CopyRule, WalkTask<SourceTarget>> = {
   ...WALK,
@@ -50,10 +30,10 @@ export const WALK_COPIES: TaskKind<CopyRule, WalkTask<SourceTarget>> = {
       async begin(source) {
         // The tombstone comes before the walk: a copy that the walk misses is checked later, and then finds it.
         await writeTombstone(context, rule, source);
-        const brake = await brakeOn(context, rule, source);
-        if (brake === 'too-many-deletes') outcome.fail(source, brake);
-        else if (brake) outcome.postpone(source, brake.waitSeconds);
-        return !brake;
+        const hold = await reasonToHoldCascade(context, rule, source);
+        if (hold === 'too-many-deletes') outcome.fail(source, hold);
+        else if (hold) outcome.postpone(source, hold.waitSeconds);
+        return !hold;
       },
       isRepeatable: ({ goneAt }) => goneAt === undefined,
       visit: ({ key: source, goneAt }, copies): CheckTask => ({
