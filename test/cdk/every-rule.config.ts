@@ -1,6 +1,8 @@
 import { blog } from '../support/blog.js';
 
 const { entities, copies } = blog();
+/** The deployed handlers wait it out in real time. */
+const graceSeconds = 1;
 const keys = { partitionKey: 'PK', sortKey: 'SK' };
 
 /** One rule for each kind of request, with the tables arranged so that no rule's permission covers another's. */
@@ -36,20 +38,36 @@ export default {
       find: { index: 'ByUser', partition: '{userId}', settleSeconds: 1 },
       onDelete: 'unlink',
       cascadeWhen: { banned: true },
+      graceSeconds,
     },
-    postReaders: { from: 'User', to: 'Post', each: 'readers', ref: { userId: '@value' }, onDelete: 'delete' },
-    sessionUser: { from: 'User', to: 'Session', fields: { userName: 'name' }, onDelete: 'delete' },
+    postReaders: {
+      from: 'User',
+      to: 'Post',
+      each: 'readers',
+      ref: { userId: '@value' },
+      onDelete: 'delete',
+      graceSeconds,
+    },
+    sessionUser: { from: 'User', to: 'Session', fields: { userName: 'name' }, onDelete: 'delete', graceSeconds },
   },
   views: {
-    userByEmail: { from: 'User', to: 'UserByEmail', fields: { name: 'name' } },
-    userByAlias: { from: 'User', to: 'UserByAlias', each: 'aliases', ref: { alias: '@value' }, existing: 'adopt' },
-    welcome: { from: 'User', to: 'Welcome', where: { invited: true }, once: true },
+    userByEmail: { from: 'User', to: 'UserByEmail', fields: { name: 'name' }, graceSeconds },
+    userByAlias: {
+      from: 'User',
+      to: 'UserByAlias',
+      each: 'aliases',
+      ref: { alias: '@value' },
+      existing: 'adopt',
+      graceSeconds,
+    },
+    welcome: { from: 'User', to: 'Welcome', where: { invited: true }, once: true, graceSeconds },
     timeline: {
       from: 'Story',
       through: { entity: 'Follow', on: { authorId: 'authorId' } },
       to: 'FeedEntry',
       ref: { readerId: '@edge.readerId' },
       history: { latest: 1, by: 'storyId' },
+      graceSeconds,
     },
   },
   aggregates: {
