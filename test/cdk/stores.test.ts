@@ -59,7 +59,7 @@ test("it reads its own queue, secret or index, and writes to no table of the app
   const send = ['sqs:SendMessage'];
   expect(allowed('Storedocs')).toEqual({
     'StoredocsLogs.Arn': ['logs:CreateLogStream', 'logs:PutLogEvents'],
-    Docs: ['secretsmanager:DescribeSecret', 'secretsmanager:GetSecretValue'],
+    Docs: ['secretsmanager:GetSecretValue'],
     'Tableapp.Arn': ['dynamodb:BatchGetItem', 'dynamodb:Scan'],
     'JournalTable.Arn': ['dynamodb:PutItem'],
     'StateTable.Arn': ['dynamodb:BatchGetItem', 'dynamodb:BatchWriteItem', 'dynamodb:PutItem', 'dynamodb:Query'],

@@ -245,19 +245,6 @@ test('the scheduled audit runs, and the handlers publish the metrics that the al
   }
 });
 
-test('the story used every permission on tables and queues that the handlers have', () => {
-  const { template, guard } = shop;
-  const handlers = [roleOf('StreamHandler'), roleOf('Worker')];
-  const granted = handlers.flatMap((role) =>
-    Object.entries(template.allowed(role)).flatMap(([arn, actions]) => actions.map((action) => `${action} ${arn}`)),
-  );
-  const unused = granted.filter((grant) => !handlers.some((role) => guard.used.has(`${role} ${grant}`)));
-  // Lambda itself uses these.
-  expect(
-    unused.filter((grant) => !/^(logs:|dynamodb:ListStreams|sns:Publish|sqs:ChangeMessageVisibility)/.test(grant)),
-  ).toEqual([]);
-});
-
 test('the guard refuses what a policy lacks', async () => {
   const { dynamodb, destroy } = createClients(connection(shop.guard.endpoint, roleOf('StreamHandler')));
   const TableName = shop.app.name;

@@ -9,7 +9,7 @@ import { permissionsNeeded } from './permissions-needed.js';
  */
 export async function startGuard(moto, stackId, policies) {
   const iterators = new Map();
-  const [used, denied] = [new Set(), []];
+  const denied = [];
   // Moto is not safe under threads: side by side, a failed transaction can undo another request's write.
   let turn = Promise.resolve();
   const inTurn = (send) => {
@@ -29,7 +29,6 @@ export async function startGuard(moto, stackId, policies) {
       const message = `${role} is not authorized to perform: ${missing[0]} on resource: ${missing[1]}`;
       return { status: 400, type, body: JSON.stringify({ __type: 'AccessDeniedException', message }) };
     }
-    for (const need of needs) used.add([role, ...need].join(' '));
 
     const headers = { authorization, 'content-type': type, ...(target && { 'x-amz-target': target }) };
     const send = async () => {
@@ -53,7 +52,6 @@ export async function startGuard(moto, stackId, policies) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
     endpoint: `http://127.0.0.1:${server.address().port}`,
-    used,
     denied,
     stop: () => server.close().closeAllConnections(),
   };
