@@ -54,7 +54,9 @@ export function grantDomainsToOperator(operator: IGrantable, map: FanoutMap, sto
       action,
       arn: `${domain.domainArn}/_search/scroll`,
     }));
-    return [...needsOn(domain, indexesOf(map, stores, name), [...MIRRORING, ...LISTING]), ...scrolling];
+    // `undo` writes to the index of a mirror that was rolled back to observe mode.
+    const { all } = indexesOf(map, stores, name);
+    return [...needsOn(domain, { all, written: all }, [...MIRRORING, ...LISTING]), ...scrolling];
   });
   return grantEach(operator, needs);
 }

@@ -8,6 +8,8 @@ import { startQueuePoller } from '../../lib/local/pollers/start-queue-poller.js'
 import { startStreamPoller } from '../../lib/local/pollers/start-stream-poller.js';
 import { loadHandler, loopback } from '../lambdas/load-handler.js';
 
+const SLOW_CLOCK = join(import.meta.dirname, 'slow-clock.cjs');
+
 const STAND_INS = {
   lost: () => ({ batchItemFailures: [] }),
   failed: ({ Records }) => ({ batchItemFailures: [{ itemIdentifier: Records[0].dynamodb.SequenceNumber }] }),
@@ -24,10 +26,11 @@ export function startFunctions(cloud, assembly) {
       .all('Lambda::Function')
       .find(({ id }) => id === name);
     const { NODE_EXTRA_CA_CERTS } = process.env;
+    const NODE_OPTIONS = name.includes('StreamHandler') ? `--require ${JSON.stringify(SLOW_CLOCK)}` : '';
     const environment = loadHandler({
       folder: join(assembly, `asset.${Code.S3Key.replace('.zip', '')}`),
       handler: Handler,
-      env: { ...loopback(cloud.endpoint, Role), NODE_EXTRA_CA_CERTS, ...Environment.Variables },
+      env: { ...loopback(cloud.endpoint, Role), NODE_EXTRA_CA_CERTS, NODE_OPTIONS, ...Environment.Variables },
       clock,
     });
     environments.push(environment);
@@ -63,7 +66,6 @@ export function startFunctions(cloud, assembly) {
 
   return {
     pointers,
-    printed,
     settled: () => settle(pollers, { timeoutMs: 100_000 }),
     async stop() {
       // Cutting off a receive could hide its message from the next deployment.

@@ -1,7 +1,9 @@
 /** Every request of the handlers and commands, judged by the synthesized policy of its role. docs/permissions.md says how. */
 
+import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Key } from 'aws-cdk-lib/aws-kms';
+import { Tracing } from 'aws-cdk-lib/aws-lambda';
 import { merge, once, pick } from 'es-toolkit';
 import { beforeAll, expect, test } from 'vitest';
 import { bundleHandlers } from '../../scripts/build/bundle-handlers.js';
@@ -16,6 +18,8 @@ beforeAll(bundleHandlers);
 const propsFor = (config) => (stack) => ({
   config,
   encryptionKey: new Key(stack, 'Key'),
+  vpc: Vpc.fromVpcAttributes(stack, 'Vpc', { vpcId: 'v', availabilityZones: ['a'], privateSubnetIds: ['s'] }),
+  tracing: Tracing.ACTIVE,
   destinations: config.events?.toBus && { toBus: new EventBus(stack, 'Bus') },
 });
 

@@ -38,6 +38,23 @@ const ON_ITS_BEHALF = [
       fn ? [template.lookUp(fn.LoggingConfig.LogGroup, 'Arn').replace(/\*$/, 'log-stream:first')] : [],
   },
   {
+    why: 'Lambda attaches a function to its VPC',
+    actions: [
+      'ec2:CreateNetworkInterface',
+      'ec2:DeleteNetworkInterface',
+      'ec2:DescribeNetworkInterfaces',
+      'ec2:DescribeSubnets',
+      'ec2:AssignPrivateIpAddresses',
+      'ec2:UnassignPrivateIpAddresses',
+    ],
+    on: (_, fn) => (fn?.VpcConfig ? '*' : []),
+  },
+  {
+    why: "Lambda sends a function's traces",
+    actions: ['xray:PutTraceSegments', 'xray:PutTelemetryRecords'],
+    on: (_, fn) => (fn?.TracingConfig ? '*' : []),
+  },
+  {
     why: "DynamoDB, SQS and Secrets Manager call KMS in the caller's name, and every role writes to the state table",
     actions: ['kms:Decrypt', 'kms:DescribeKey', 'kms:Encrypt', 'kms:GenerateDataKey'],
     on: (template) => template.one('DynamoDB::Table', 'StateTable').SSESpecification.KMSMasterKeyId ?? [],
