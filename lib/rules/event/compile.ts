@@ -2,33 +2,38 @@ import { z } from 'zod';
 import type { SendingRule } from '../../engine/send.js';
 import { assumeTests } from '../../map/assumptions.js';
 import { compilePredicate } from '../../map/compile/compile-value.js';
-import { type Options, type Place, tests } from '../../map/compile/place.js';
+import type { Place } from '../../map/compile/place.js';
 import { ruleFingerprint } from '../../map/compile/rule-fingerprint.js';
 import { changeable, existencePaths } from '../../map/compile/rule-parts.js';
-import type { PredicateConfig, RuleConfig } from '../../map/config.js';
+import type { RULE } from '../../map/config.js';
 import type { Entity } from '../../map/fanout-map.js';
 import { LIMITS } from '../../map/limits.js';
 import type { Path } from '../../map/path.js';
 import { testedPaths } from '../../map/predicate.js';
 import type { Draft, RuleContext } from '../../map/rule.js';
+import { type ConfigOf, listOf, type Options } from '../../map/schema.js';
 import { parsePath } from '../../map/syntax.js';
-
-export interface EventConfig<EntityName extends string = string> extends Omit<RuleConfig<EntityName>, 'allowMissing'> {
-  /** An update is sent only if it changes one of these paths. @default every update is */
-  readonly watch?: readonly string[];
-  /** Entering this counts as being created, and leaving it as being deleted. */
-  readonly where?: PredicateConfig;
-  /** The paths whose values go into each event, and so into jobs and dead letters. @default none */
-  readonly include?: readonly string[];
-}
+import { tests } from '../../map/value-config.js';
 
 export interface EventRule extends SendingRule {
   readonly included: readonly Path[];
 }
 
-const paths = z.array(z.string()).max(LIMITS.fieldsPerRule).describe(`a list of at most ${LIMITS.fieldsPerRule} paths`);
+const paths = listOf(z.string(), z.maxLength(LIMITS.fieldsPerRule)).describe(
+  `a list of at most ${LIMITS.fieldsPerRule} paths`,
+);
 
-export const EVENT = { watch: paths, where: tests, include: paths };
+export const EVENT = {
+  /** An update is sent only if it changes one of these paths. @default every update is */
+  watch: paths,
+  /** Entering this counts as being created, and leaving it as being deleted. */
+  where: tests,
+  /** The paths whose values go into each event, and so into jobs and dead letters. @default none */
+  include: paths,
+};
+
+export interface EventConfig<EntityName extends string = string>
+  extends ConfigOf<Omit<typeof RULE, 'allowMissing'> & typeof EVENT, EntityName> {}
 
 export function compileEvent(
   options: Options<typeof EVENT>,
