@@ -77,9 +77,6 @@ export async function waitForUpstream(context: Context, rule: Rule): Promise<Wai
   return keepsLedger(rule) ? IN_A_MINUTE : FOR_BACKFILL;
 }
 
-export const hasDependents = ({ map }: Context, rule: Rule): boolean =>
-  [...map.rules.values()].some((other) => dependenciesOf(map).upstreamOf(other).includes(rule));
-
 /** Whether a rule that depends on this one has parked work. */
 export async function isAwaited(context: Context, rule: Rule): Promise<boolean> {
   const { map } = context;

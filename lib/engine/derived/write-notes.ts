@@ -117,12 +117,15 @@ export async function claimWrites(context: Context, rule: Rule, plans: readonly 
   const claiming = plans.filter(({ write, observation }) => write || !observation.target.replaced?.length);
   if (claiming.length === 0 || !(await wasBackfilling(context, rule, changedAt))) return;
 
+  const unfilled = digestOf(rule, {});
   const keyOf = ({ observation }: Plan): Key => backfillKey(rule, observation.target.key);
   const found = await context.store.getAll(STATE_TABLE, claiming.map(keyOf));
   await sideBySide(claiming, context.tuning.concurrency, async (plan) => {
     const digests = digestsOfPlan(rule, plan);
+    // The source may have changed again since, so a value that the backfill replaced need not be the latest.
     const isOurs = (note: BackfillNote): boolean =>
-      note.at >= changedAt && (plan.write ? agree(note, digests) : note.after === digests.after);
+      note.at >= changedAt &&
+      (note.before !== unfilled || (plan.write ? agree(note, digests) : note.after === digests.after));
     if (!parse<BackfillNote[]>(found(keyOf(plan)))?.some(isOurs)) return;
     const claim = (note: BackfillNote): BackfillNote => (isOurs(note) ? { ...note, live: true } : note);
     const notes = (await updateNotes(context, keyOf(plan), (stored) => stored.map(claim))) ?? [];
