@@ -2,13 +2,14 @@
 
 import { uniq } from 'es-toolkit';
 import type { Assumption } from './assumptions.js';
-import type { Options, Place, Schemas } from './compile/place.js';
+import type { Place } from './compile/place.js';
 import type { Mode, StoreType } from './config.js';
+import type { Entity } from './entity.js';
 import { type Problem, quote } from './fanout-error.js';
-import type { Entity, FanoutMap } from './fanout-map.js';
+import type { GraphNode, Output } from './graph-node.js';
 import type { GuardedPath } from './guard.js';
-import type { GraphNode, Output } from './outputs.js';
 import type { Path } from './path.js';
+import type { Options, Schemas } from './schema.js';
 
 export interface RuleNames {
   /** What users see. */
@@ -147,12 +148,15 @@ export function ruleNames(name: string, earlier: string | readonly string[] = []
 
 export const namesOf = ({ name, formerly }: RuleNames): string[] => [...formerly, name];
 
+/** A compiled map, as far as its rules go. */
+type Rules = { readonly rules: ReadonlyMap<string, Rule> };
+
 /** The rule that has or had this name. */
-export function ruleKnownAs({ rules }: FanoutMap, name: string): Rule | undefined {
+export function ruleKnownAs({ rules }: Rules, name: string): Rule | undefined {
   return rules.get(name) ?? [...rules.values()].find(({ formerly }) => formerly.includes(name));
 }
 
-export const storedNameOf = (map: FanoutMap, name: string): string => ruleKnownAs(map, name)?.storedName ?? name;
+export const storedNameOf = (map: Rules, name: string): string => ruleKnownAs(map, name)?.storedName ?? name;
 
 /** A name means one rule: otherwise a job, a marker or a pause could pass to the wrong one. */
 export function checkNames(rules: readonly Rule[]): Problem[] {

@@ -192,6 +192,10 @@ test('each command exits as it did, and its JSON has every field that it had, wi
   await world.bury(...stored.letters);
   for (const line of COMMANDS) {
     const { status, json } = await world.run(line);
-    expect.soft({ status, json }, line).toEqual(atLeast(printed[line], varyingIn(line)));
+    // The changelog says to read the `rules` of `init` in place of its `suggestions`.
+    const { suggestions, ...kept } = printed[line].json;
+    if (suggestions) expect(json.rules.filter(({ guess }) => guess)).toEqual(suggestions);
+    const expected = suggestions ? { ...printed[line], json: kept } : printed[line];
+    expect.soft({ status, json }, line).toEqual(atLeast(expected, varyingIn(line)));
   }
 });
