@@ -59,6 +59,10 @@ test('200 event rules deploy, and each tells its own queue of a change', async (
   const guard = await startGuard(moto, template.stack.StackId, policies);
   const lambda = startLambda({ ...template, codeOf: ({ Code }) => join(folder, Code) }, guard, clients.sqs);
   onTestFinished(() => lambda.stop().finally(guard.stop));
+  // An event rule sends what happens after the tick that adopts it.
+  lambda.clock.offset = -10_000;
+  await lambda.fire('Tick');
+  lambda.clock.offset = 0;
   const { tables, events } = JSON.parse(SecretString);
   await tableOf(clients.dynamodb, tables.app).put(user('ada', 'Ada'));
   await lambda.settled();
