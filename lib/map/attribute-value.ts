@@ -1,4 +1,5 @@
 import Big from 'big.js';
+import { sumBy } from 'es-toolkit';
 
 /**
  * A DynamoDB value as it travels in JSON: numbers are decimal text and binaries are base64. Lambda events and jobs
@@ -84,10 +85,10 @@ export function valueSize(value: AttributeValue): number {
   if ('N' in value) return numberSize(value.N);
   if ('B' in value) return binarySize(value.B);
   if ('M' in value) return 3 + Object.keys(value.M).length + itemSize(value.M);
-  if ('L' in value) return 3 + value.L.length + total(value.L, valueSize);
-  if ('SS' in value) return total(value.SS, (text) => Buffer.byteLength(text));
-  if ('NS' in value) return total(value.NS, numberSize);
-  if ('BS' in value) return total(value.BS, binarySize);
+  if ('L' in value) return 3 + value.L.length + sumBy(value.L, valueSize);
+  if ('SS' in value) return sumBy(value.SS, (text) => Buffer.byteLength(text));
+  if ('NS' in value) return sumBy(value.NS, numberSize);
+  if ('BS' in value) return sumBy(value.BS, binarySize);
   return 1;
 }
 
@@ -101,10 +102,6 @@ const binarySize = (base64: string): number => Buffer.byteLength(base64, 'base64
 function numberSize(text: string): number {
   const digits = text.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '');
   return 1 + Math.ceil(digits.length / 2);
-}
-
-function total<T>(members: readonly T[], size: (member: T) => number): number {
-  return members.reduce((sum, member) => sum + size(member), 0);
 }
 
 /** Orders as DynamoDB does. Values that have no order give NaN, which fails every comparison. */

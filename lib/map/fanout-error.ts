@@ -1,3 +1,5 @@
+import { distance } from 'fastest-levenshtein';
+
 /** One thing that is wrong, where it is, and how to mend it. */
 export interface Problem {
   /** Dotted, such as `map.unknown-entity`. */
@@ -37,8 +39,6 @@ export class FanoutError extends Error {
 function describe({ path, message, suggestion }: Problem): string {
   return `  ${path}: ${message}${suggestion ? ` ${suggestion}` : ''}`;
 }
-
-import { distance } from 'fastest-levenshtein';
 
 const MOST_LISTED = 20;
 

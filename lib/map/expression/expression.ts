@@ -3,7 +3,7 @@
 import { type AttributeValue, valueSize } from '../attribute-value.js';
 import type { Input } from '../input.js';
 import { LIMITS } from '../limits.js';
-import { type Path, readPath } from '../path.js';
+import { elementsOf, type Path, readPath } from '../path.js';
 import { accepts, exactSum, type Maybe, OPERATORS, type Operator, type OperatorName, typeOf } from './operators.js';
 
 export type Expression =
@@ -71,7 +71,7 @@ export function compute(
   }
 
   function sum(list: Maybe, each: Expression): Maybe {
-    const elements = list && (elementsOf(list) ?? wrongType(list));
+    const elements = list && (elementsIn(list) ?? wrongType(list));
     if (!elements) return undefined;
     steps += elements.length;
     // All are computed, also after a missing one, so that the steps taken do not depend on their order.
@@ -89,10 +89,7 @@ export function compute(
   return steps > LIMITS.expressionSteps ? fail('too-much-work') : result;
 }
 
-function elementsOf(list: AttributeValue): Element[] | undefined {
-  if ('L' in list) return list.L.map((value) => ({ value }));
-  if ('M' in list) return Object.entries(list.M).map(([S, value]) => ({ value, key: { S } }));
-  if ('NS' in list) return list.NS.map((N) => ({ value: { N } }));
-  if ('SS' in list) return list.SS.map((S) => ({ value: { S } }));
-  return 'BS' in list ? list.BS.map((B) => ({ value: { B } })) : undefined;
+function elementsIn(list: AttributeValue): Element[] | undefined {
+  if (!['L', 'M', 'NS', 'SS', 'BS'].some((type) => type in list)) return undefined;
+  return elementsOf(list).map(([step, value]) => (typeof step === 'string' ? { value, key: { S: step } } : { value }));
 }
