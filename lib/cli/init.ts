@@ -100,9 +100,6 @@ async function init(flags: Flags, watch: Watch): Promise<Report> {
       tables,
       entities,
       rules: rules.map(({ doubt, ...rule }) => ({ ...rule, guess: doubt ?? false })),
-      suggestions: guesses.flatMap((rule) =>
-        rule.section === 'copies' ? { name: rule.name, copy: rule.config, evidence: evidenceOf(rule).join(' ') } : [],
-      ),
       problems,
       readUnits,
     },

@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream';
 import { TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { FanoutError } from '../map/fanout-error.js';
 
 export const MB = 1024 * 1024;
@@ -23,13 +24,13 @@ const CAUSES = new Map([
   ['Z_DATA_ERROR', 'The gzip data is damaged.'],
 ]);
 
-/** A file's text in pieces: unzipped, decoded from UTF-8 or UTF-16, with no byte-order mark, and lines ending in \n. */
+/** A file's text in pieces: unzipped, decoded as its byte-order mark says or else as UTF-8, with lines ending in \n. */
 export async function* streamText(file: string): AsyncGenerator<string> {
   let decoder: TextDecoder | undefined;
   let afterReturn = false;
   try {
     for await (const bytes of streamBytes(file)) {
-      decoder ??= new TextDecoder(encodingOf(bytes), { fatal: true });
+      decoder ??= new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8', { fatal: true });
       const text = decoder.decode(bytes, { stream: true });
       yield (afterReturn ? text.replace(/^\n/, '') : text).replace(/\r\n?/g, '\n');
       afterReturn = text.endsWith('\r');
@@ -78,10 +79,4 @@ export async function peek<T>(source: AsyncIterable<T>): Promise<[first: T | und
     }
   }
   return [first.value, all()];
-}
-
-/** Without a byte-order mark, UTF-16 shows in the zero byte of its first character. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? 'utf-16be' : 'utf-8';
 }

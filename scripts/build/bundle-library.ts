@@ -12,7 +12,7 @@ const ENTRY_POINTS = {
 };
 
 /** Jest cannot require an ES module, so these small ones are built in. */
-const BUILT_IN = ['p-limit', 'p-map'];
+const BUILT_IN = ['@exodus/bytes', 'p-limit', 'p-map'];
 
 /**
  * Builds one CommonJS copy of the library, which `import` and `require` both load. A second copy for ES modules would

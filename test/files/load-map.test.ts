@@ -102,6 +102,7 @@ describe('a map file', () => {
     ['too much text', 'm.json', ' '.repeat(1_100_000), 'file.limit', 'larger than 1 MB'],
     ['no text', 'm.json', '\n', 'file.empty', 'empty'],
     ['Latin-1', 'm.json', Buffer.from('{\n"é": 1}', 'latin1'), 'file.encoding', 'Save the file as UTF-8'],
+    ['UTF-16 with no mark', 'm.json', Buffer.from('{"é": 1}', 'utf16le'), 'file.encoding', 'Save the file as UTF-8'],
     ['an unknown format', 'm.toml', 'a = 1', 'file.format', '.yaml'],
     ['no-break spaces as indentation', 'm.yaml:3:1', YAML_TEXT.replace('  app', '\u00a0\u00a0app'), 'file.syntax', 'U+00A0'],
     ['a no-break space after a colon', 'm.yaml:7:10', YAML_TEXT.replace('PK: CAF', 'PK:\u00a0CAF'), 'file.syntax', 'U+00A0'],

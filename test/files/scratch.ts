@@ -22,7 +22,7 @@ export const SAVED = [
   ['a byte-order mark', (text) => `\ufeff${text}`],
   ['CRLF', (text) => text.replaceAll('\n', '\r\n')],
   ['UTF-16', (text) => Buffer.from(`\ufeff${text}`, 'utf16le')],
-  ['big-endian UTF-16 with no mark', (text) => Buffer.from(text, 'utf16le').swap16()],
+  ['big-endian UTF-16', (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16()],
 ];
 
 export async function expectRefusal(promise, code, place, cause) {
