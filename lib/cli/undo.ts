@@ -58,8 +58,21 @@ function parseSince(text: string): number {
   );
 }
 
-function undoText({ rule, dryRun, restored, unchanged, skipped, causes, samples, pausedRules }: Undone): string {
-  if (restored + unchanged + skipped === 0) return `The journal holds nothing to undo for ${rule}.`;
+function undoText({
+  rule,
+  dryRun,
+  restored,
+  unchanged,
+  skipped,
+  causes,
+  samples,
+  pausedRules,
+  dependents,
+}: Undone): string {
+  const more =
+    dependents.length > 0 &&
+    `Rules that read what ${rule} writes have taken something too. Run undo for ${dependents.join(', ')}.`;
+  if (restored + unchanged + skipped === 0) return paragraphs(`The journal holds nothing to undo for ${rule}.`, more);
   const reasons = Object.entries(causes).map(([cause, count]) => {
     const examples = samples.filter((sample) => sample.cause === cause);
     const lines = examples.map(({ key, rule }) => `  ${spellKey(key)}${rule === undefined ? '' : ` (${rule})`}`);
@@ -71,6 +84,7 @@ function undoText({ rule, dryRun, restored, unchanged, skipped, causes, samples,
     `${dryRun ? 'Would restore' : 'Restored'} ${counted(restored, 'item')} that ${rule} deleted or changed.`,
     unchanged > 0 && `${counted(unchanged, 'item is', 'items are')} as before already.`,
     ...reasons,
+    more,
     pausedRules.length > 0 &&
       `Roll back ${pausedRules.join(', ')}, or restore the missing sources, before you resume or approve it. It could take the same again.`,
   );

@@ -5,6 +5,7 @@
 
 import { chunk, omit, partition } from 'es-toolkit';
 import type { Key } from '../map/attribute-value.js';
+import type { MapConfig } from '../map/config.js';
 import type { Entity, Table } from '../map/fanout-map.js';
 import { keyAttributes } from '../map/key.js';
 import { differAt } from '../map/path.js';
@@ -17,6 +18,7 @@ import { type Context, outOfTime } from './engine.js';
 import { doubtsOf, hold, notice } from './hold.js';
 import { type Observation, type Plan, planOf, type Wanted } from './plan.js';
 import { causeOf, sideBySide } from './retry.js';
+import { lossesAfterRollout } from './rollout/probation.js';
 import { permitsLosses, type Rollout, rolloutOf } from './rollout/rollout-state.js';
 import { effectOf } from './rollout/trial.js';
 import type { Found } from './store.js';
@@ -119,7 +121,7 @@ async function round<T extends Target>(
 ): Promise<T[]> {
   const at = context.clock.now();
   const planAll = (): Promise<Plan[]> => plan(context, rule, planner, observations);
-  const { plans: planned, rollout } = await withLosses(context, rule, await planAll(), outcome);
+  const { plans: planned, rollout, definition } = await withLosses(context, rule, await planAll(), outcome);
   const { settled: plans, outdated } = await settledPlans(context, { rule, outcome }, planned, planAll);
   const doubts = plans.flatMap(({ held = [], observation }) => (observation.basis === 'guess' ? [] : held));
   const targetOf = ({ observation }: Plan): T => observation.target as T;
@@ -133,7 +135,7 @@ async function round<T extends Target>(
     context,
     rule,
     plans.filter((one) => !left.has(one) && !waits(one)),
-    { at, definition: rollout?.definition },
+    { at, definition },
   );
   const mayShare = plans.filter(
     (one) =>
@@ -193,13 +195,15 @@ async function withLosses(
   rule: WritingRule,
   planned: readonly Plan[],
   { task }: Pick<Outcome, 'task'>,
-): Promise<{ plans: readonly Plan[]; rollout?: Rollout | undefined }> {
+): Promise<{ plans: readonly Plan[]; rollout?: Rollout | undefined; definition?: MapConfig | undefined }> {
   // Whatever an operator has removed as an orphan, no backfill brings back.
   const plans = 'orphans' in task && task.orphans ? planned.map((one) => ({ ...one, irreversible: true })) : planned;
   if (rule.mode === 'observe' || !plans.some(mayLose)) return { plans };
   const rollout = await rolloutOf(context, rule);
-  const losses = await judgeLosses(context, rule, plans, rollout);
-  return { plans: plans.map((one, i) => (losses[i] ? { ...one, loss: losses[i] } : one)), rollout };
+  const { losses, definition } = rollout
+    ? { losses: await judgeLosses(context, rule, plans, rollout), definition: rollout.definition }
+    : await lossesAfterRollout(context, rule, plans);
+  return { plans: plans.map((one, i) => (losses[i] ? { ...one, loss: losses[i] } : one)), rollout, definition };
 }
 
 /**

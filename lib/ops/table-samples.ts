@@ -3,10 +3,10 @@
 import { range, sumBy } from 'es-toolkit';
 import type { Context } from '../engine/engine.js';
 import { sideBySide } from '../engine/retry.js';
-import { doubtsAbout } from '../engine/rollout/doubts.js';
+import { otherCauses, tablesToSample } from '../engine/rollout/trial.js';
 import { type Item, itemSize, type Key } from '../map/attribute-value.js';
 import type { Table } from '../map/fanout-map.js';
-import { entitiesOf, type Rule } from '../map/rule.js';
+import type { Rule } from '../map/rule.js';
 
 const SAMPLE = { segments: 20, itemsEach: 100 };
 /** At most 5,000 read units. */
@@ -46,8 +46,8 @@ export class TableSamples {
   /** The signs of a mistaken map for which a trial would hold the rule. */
   async doubtsAbout(rule: Rule): Promise<string[]> {
     const sample = new Map<Table, readonly Item[]>();
-    for (const { table } of entitiesOf(rule)) sample.set(table, (await this.sampleOf(table)).items);
-    return doubtsAbout(this.context, rule, sample);
+    for (const table of tablesToSample(this.context, rule)) sample.set(table, (await this.sampleOf(table)).items);
+    return otherCauses(this.context, rule, sample);
   }
 
   private async scan(table: Table): Promise<Item[] | undefined> {

@@ -65,6 +65,7 @@ export async function inMemory(config, items = [], { tuning = {}, before, ...set
       cloud.tick(compiled);
       await world.after();
     },
+    map: () => deployed,
     /** Runs an operator's command under the deployed map, and then lets all that follows from it happen. */
     async command(act) {
       const [result] = await Promise.all([act(cloud.command(deployed)), cloud.clock.run()]);

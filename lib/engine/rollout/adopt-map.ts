@@ -121,7 +121,18 @@ function adopted(context: Context, rule: Rule, earlier: RuleState | undefined, q
     earlier && !earlier.removed && earlier.reach === reach ? earlier.since : Math.floor(clock.now() / 1000) * 1000;
   const status = rule.transient ? 'optional' : rollout.backfill === 'automatic' ? 'waiting' : 'needed';
   const backfill = newBackfill(context, status, quietAt);
-  return { fingerprint: rule.fingerprint, reach, since, counted: false, removed: false, guarded: true, backfill };
+  const probationUntil = earlier?.previous === rule.fingerprint ? undefined : earlier?.probationUntil;
+  const history = { previous: earlier?.fingerprint, probationUntil };
+  return {
+    fingerprint: rule.fingerprint,
+    reach,
+    since,
+    counted: false,
+    removed: false,
+    guarded: true,
+    backfill,
+    ...history,
+  };
 }
 
 /** Adds the key that a rule's items have in the deployed map, where the new map drops it. Call it before that map is saved. */

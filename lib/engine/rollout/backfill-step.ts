@@ -14,8 +14,10 @@ import type { Page } from '../ports.js';
 import { type Backfill, type RuleState, readRuleState, updateRuleState } from '../state/rule-state.js';
 import { expiry, readDocuments, stateKey, updateDocument } from '../state/state-table.js';
 import { commonest, type Job, type Outcome } from '../task.js';
+import { isTooMany } from '../undo/loss.js';
 import { type BackfillStep, firstSteps, isUnderWay } from './backfill.js';
-import { holdRollout, isTooMany, MOST_EFFECTS, runTrial } from './trial.js';
+import { probationAfter } from './probation.js';
+import { holdRollout, MOST_EFFECTS, runTrial } from './trial.js';
 
 /** Scans one page and makes its items right. The next page goes to the back of the queue, behind any live work. */
 export const BACKFILL_STEP: Chore<BackfillStep> = {
@@ -128,7 +130,9 @@ async function holdsMidway(
 
 /** Whoever finds every segment done starts the next pass. If two do, their jobs have the same keys. */
 async function endSegment(context: Context, rule: Rule, backfill: Backfill, pass: number): Promise<Job[]> {
-  const done = (await readProgress(context, backfill.id)).filter((segment) => segment.pass === pass && segment.done);
+  const progress = await readProgress(context, backfill.id);
+  const losses = sumBy(progress, (segment) => segment.losses ?? 0);
+  const done = progress.filter((segment) => segment.pass === pass && segment.done);
   if (done.length < backfill.segments) return [];
   const following = passesOf(rule)[pass + 1];
   const ending = following ? {} : ({ status: 'done', endedAt: context.clock.now() } as const);
@@ -142,6 +146,7 @@ async function endSegment(context: Context, rule: Rule, backfill: Backfill, pass
       ...state,
       counted,
       rollout,
+      probationUntil: rollout ? state.probationUntil : probationAfter(context, rule, state, losses),
       backfill: { ...state.backfill, pass: following ? pass + 1 : pass, ...ending },
     };
   });

@@ -6,7 +6,6 @@ import type { MapConfig } from '../../map/config.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
-import { keepsLedger } from '../kind.js';
 import {
   isCurrent,
   type RolloutState,
@@ -47,13 +46,15 @@ export async function nextRollout(context: Context, rule: Rule, state: RuleState
   const { rollout } = state ?? {};
   const latest =
     rollout?.definition ?? state?.definition ?? (state && definitionIn((await readDeployedMap(context))?.config));
-  // An aggregate cannot be run again, and vouches for its paths instead. One that was never let through must not.
-  const vouches = (one: Rule): boolean => one.mode === 'write' && (permitsLosses(rollout) || !keepsLedger(one));
-  const isKept = latest && rulesIn(context.map, latest).some(vouches);
+  // A definition vouches for the paths that it kept, so one that was never let through must not be among them.
+  const wrote = latest && rulesIn(context.map, latest).some(({ mode }) => mode === 'write');
+  const isKept = wrote && permitsLosses(rollout);
   return {
     trial: rule.mode === 'observe' ? 'passed' : 'pending',
     since: Math.max(context.clock.now() - ADOPTION_MILLISECONDS, state?.removedAt ?? 0, rollout?.adoptedAt ?? 0),
     adoptedAt: context.clock.now(),
+    rollback: state?.previous === rule.fingerprint || undefined,
+    lapsed: state?.removed || rollout?.lapsed || !wrote || undefined,
     definition: definitionIn(context.map.config),
     earlier: distinct([...(rollout?.earlier ?? []), isKept ? latest : undefined]),
   };

@@ -26,15 +26,12 @@ import {
   readRuleState,
   updateRuleState,
 } from '../state/rule-state.js';
-import { judgeLosses, type Loss } from '../undo/loss.js';
+import { isTooMany, judgeLosses, type Loss } from '../undo/loss.js';
 import { isUnderWay } from './backfill.js';
 import { doubtsAbout } from './doubts.js';
+import { downstreamLosses, downstreamTables } from './downstream.js';
 import { rolloutOf } from './rollout-state.js';
 import { type Sample, type Samples, samplesFor } from './sample.js';
-
-/** Losses on more than a tenth of the items that a rule matches, and on ten or more, hold it. */
-export const isTooMany = ({ losses, matched }: Pick<Findings, 'losses' | 'matched'>): boolean =>
-  losses >= 10 && losses > matched / 10;
 
 /** Says what a loss takes, such as "replace Order.status". It names no value, nor a key of one of the item's maps. */
 export function effectOf(rule: Rule, { kind, paths }: Loss): string {
@@ -70,7 +67,7 @@ async function examine(invocation: Context, rule: Rule, samples: Samples): Promi
   const sampleOf = (table: Table): Promise<Sample> => samples(table, start + time / 2);
   const rollout = await rolloutOf(context, rule);
   const sample = new Map<Table, readonly Item[]>();
-  for (const { table } of entitiesOf(rule)) sample.set(table, (await sampleOf(table)).items);
+  for (const table of tablesToSample(context, rule)) sample.set(table, (await sampleOf(table)).items);
   await refreshSightings(context, rule);
   for (const [table, items] of sample) notice(context, rule, table, items);
 
@@ -95,10 +92,22 @@ async function examine(invocation: Context, rule: Rule, samples: Samples): Promi
     matched: matched.size,
     losses: lost.size,
     effects: uniq([...lost.values()]).slice(0, MOST_EFFECTS),
-    doubts: await doubtsAbout(context, rule, sample),
+    doubts: await otherCauses(context, rule, sample),
     total: Math.round(sum([...matched.values()])),
     sampled,
   };
+}
+
+export const tablesToSample = ({ map }: Context, rule: Rule): Table[] =>
+  uniq([...entitiesOf(rule).map(({ table }) => table), ...downstreamTables(map, rule)]);
+
+/** The causes to hold a rule beside its own losses, each a sentence. */
+export async function otherCauses(
+  context: Context,
+  rule: Rule,
+  sample: ReadonlyMap<Table, readonly Item[]>,
+): Promise<string[]> {
+  return [...(await doubtsAbout(context, rule, sample)), ...(await downstreamLosses(context, rule, sample))];
 }
 
 const idOf = ({ observation }: Plan): string => keyId(observation.target.key);

@@ -27,6 +27,10 @@ export interface RuleState extends Spelling {
   readonly backfill: Backfill;
   /** From the adoption of a definition until its backfill ends. */
   readonly rollout?: RolloutState | undefined;
+  /** The fingerprint of the definition before this one. */
+  readonly previous?: string | undefined;
+  /** Until then, whatever the rule replaces is saved: see probation.ts. */
+  readonly probationUntil?: number | undefined;
   /**
    * For a mirror: a map with it alone, as a release ran it whose documents in OpenSearch have no proof of ownership. Null
    * if none did. Missing where that release wrote this state, so that the definition is the state's own.
@@ -43,6 +47,10 @@ export interface RolloutState {
   /** The earliest time at which handlers can have begun to run this definition, and when a tick adopted it. */
   readonly since: number;
   readonly adoptedAt: number;
+  /** It goes back to the definition before the last. */
+  readonly rollback?: boolean | undefined;
+  /** The rule was removed, or only observed, since an earlier definition ran. */
+  readonly lapsed?: boolean | undefined;
   /** Maps with this rule alone: as it is now, and as it was since its last finished backfill. */
   readonly definition?: MapConfig | undefined;
   readonly earlier: readonly MapConfig[];

@@ -4,7 +4,7 @@
  * were noted in the state table beforehand.
  */
 
-import { chunk } from 'es-toolkit';
+import { chunk, groupBy } from 'es-toolkit';
 import { type AttributeValue, attributeOf, type Item, type Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
 import { fingerprint, hash } from '../../map/fingerprint.js';
@@ -19,7 +19,7 @@ import { kindOf, plansOfItems } from '../kind.js';
 import { removedRules } from '../rollout/rollout-state.js';
 import { expiry, STATE_TABLE, stateItem, stateKey, textAt } from '../state/state-table.js';
 import { IN_FLIGHT_MILLISECONDS, type SavedItem, saveLosses, sortableTime } from './journal.js';
-import { expiryOf } from './loss.js';
+import { expiryOf, setsExpiry } from './loss.js';
 
 const DIGEST_LENGTH = 8;
 const DIGESTS_PER_NOTE = 1000;
@@ -80,20 +80,20 @@ export async function amendJournal(context: Context, table: Table, changes: read
       ...(await missedDeletions(context, rule, deleted)),
       ...(await causedExpiries(context, rule, expired)),
     ];
-    if (missed.length === 0) continue;
     const cascades = !owns(rule, rule.to);
-    const saved = missed.map(({ key, before, expired, at }) => ({
-      table: table.name,
-      key,
-      item: before,
-      expiresAt: expired ? at : undefined,
-      cascade: (cascades && !expired) || undefined,
-    }));
-    await saveLosses(context, rule, saved, { at: Math.max(...missed.map(({ at }) => at)) + SLACK_MILLISECONDS });
+    for (const [second, together] of Object.entries(groupBy(missed, ({ at }) => at))) {
+      const saved = together.map(({ key, before, expired, at }) => ({
+        table: table.name,
+        key,
+        item: before,
+        expiresAt: expired ? at : undefined,
+        cascade: (cascades && !expired) || undefined,
+      }));
+      // The end of the record's second, which is after the save that this amends.
+      await saveLosses(context, rule, saved, { at: Number(second) + 999 });
+    }
   }
 }
-
-const setsExpiry = ({ outputs, to }: WritingRule): boolean => outputs.some(({ path }) => path[0] === to.table.ttl);
 
 /**
  * The item may have changed a great deal between the rollout that gave it a time to live and its end. Gives it as it
@@ -116,32 +116,28 @@ async function missedDeletions(context: Context, rule: WritingRule, removals: re
   if (removals.length === 0) return [];
   const noted = await readNotes(context, rule, removals);
   const unnoted = removals.filter(({ key }) => !noted.has(keyDigest(key)));
-  const differing = removals.filter(({ key, before }) => noted.get(keyDigest(key))?.has(itemDigest(before)) === false);
+  const differing = removals.filter(
+    ({ key, before }) => (noted.get(keyDigest(key)) ?? itemDigest(before)) !== itemDigest(before),
+  );
   return [...differing, ...(await unwanted(context, rule, unnoted))];
 }
 
-/** For each key's digest, those of the items that were saved under it, reading back from the latest of the records. */
-async function readNotes(
-  { store }: Context,
-  rule: Rule,
-  removals: readonly Removal[],
-): Promise<Map<string, Set<string>>> {
+/** For each key's digest, that of the item that was last saved under it, reading back from the latest of the records. */
+async function readNotes({ store }: Context, rule: Rule, removals: readonly Removal[]): Promise<Map<string, string>> {
   const times = removals.map(({ at }) => at);
   const earliest = sortableTime(Math.min(...times) - IN_FLIGHT_MILLISECONDS);
   const partition: AttributeValue = { S: deletionsOf(rule) };
-  const noted = new Map<string, Set<string>>();
+  const noted = new Map<string, string>();
   let cursor: Key | undefined = stateKey(partition.S, sortableTime(Math.max(...times) + SLACK_MILLISECONDS));
   for (let pages = 0; cursor && removals.some(({ key }) => !noted.has(keyDigest(key))); pages++) {
     // So much was deleted that the rest is taken to differ.
-    if (pages === MOST_PAGES)
-      return new Map([...removals.map(({ key }) => [keyDigest(key), new Set<string>()] as const), ...noted]);
+    if (pages === MOST_PAGES) return new Map([...removals.map(({ key }) => [keyDigest(key), ''] as const), ...noted]);
     const page = await store.query({ table: STATE_TABLE, partition, descending: true, limit: NOTES_PER_PAGE, cursor });
     const recent = page.items.filter((note) => (textAt(note, 'sk') ?? '') >= earliest);
     const digests = recent.flatMap(
       (note) => textAt(note, 'digests')?.match(new RegExp(`.{${DIGEST_LENGTH}}`, 'g')) ?? [],
     );
-    for (const [key = '', item = ''] of chunk(digests, 2))
-      noted.set(key, (noted.get(key) ?? new Set<string>()).add(item));
+    for (const [key = '', item = ''] of chunk(digests, 2)) if (!noted.has(key)) noted.set(key, item);
     cursor = recent.length === page.items.length ? page.cursor : undefined;
   }
   return noted;

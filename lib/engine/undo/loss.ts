@@ -33,10 +33,22 @@ export interface RollingOut {
   readonly earlier: readonly Rule[];
   /** What was noted of changed sources before this is from an earlier rollout. */
   readonly since?: number;
+  /** It goes back to the definition before the last. */
+  readonly rollback?: boolean | undefined;
+  /** The rule was removed or only observed for a while, in which the application may have taken its paths over. */
+  readonly lapsed?: boolean | undefined;
 }
 
 /** Whether the judgement of this plan depends on a rollout. Filling a missing value never does. */
-export const mayLose = (plan: Plan): boolean => plan.irreversible === true || lossOf(plan, true) !== undefined;
+export const mayLose = (plan: Plan): boolean =>
+  plan.irreversible === true || plan.write?.action === 'delete' || lossOf(plan, true) !== undefined;
+
+/** Losses on more than a tenth of the items that a rule matches, and on ten or more, hold it. */
+export const isTooMany = ({ losses, matched }: { readonly losses: number; readonly matched: number }): boolean =>
+  losses >= 10 && losses > matched / 10;
+
+export const setsExpiry = ({ outputs, to }: WritingRule): boolean =>
+  outputs.some(({ path }) => path[0] === to.table.ttl);
 
 /** For each plan, what it would take that cannot be computed again. Makes no request outside a rollout. */
 export async function judgeLosses(
@@ -64,10 +76,7 @@ export async function judgeLosses(
     }
     for (const plan of open) {
       const then = asItWas.get(keyId(plan.observation.target.key));
-      revise(plan, (loss) => {
-        const paths = loss.paths.filter((path) => !then || !computes(then, path));
-        return paths.length > 0 ? { ...loss, paths } : undefined;
-      });
+      if (then && rollout) revise(plan, (loss) => beyondEarlier(loss, then, rule, rollout));
     }
   }
   const rest = replacing();
@@ -76,6 +85,16 @@ export async function judgeLosses(
   // A rename during a rollout is ordinary work, though no definition computes the old name any more.
   for (const plan of rest) if (sourcesOf(plan).some(hasChanged)) revise(plan, (loss) => ({ ...loss, counts: false }));
   return plans.map((plan) => losses.get(plan));
+}
+
+/** What is left of a loss, given what an earlier definition makes of the same item. */
+function beyondEarlier(loss: Loss, earlier: Plan, rule: Rule, { rollback, lapsed }: RollingOut): Loss | undefined {
+  const paths = loss.paths.filter((path) => !computes(earlier, path));
+  // Once `while` freezes the item, no rollback reaches it. So even the rule's own value is saved.
+  if (paths.length === 0) return rule.freezes && !rollback ? { ...loss, counts: false } : undefined;
+  // The earlier definition was behind, as after a pause, and would have replaced these too.
+  const wasBehind = !lapsed && paths.every((path) => keeps(earlier, path));
+  return { ...loss, paths, counts: loss.counts && !wasBehind };
 }
 
 const isIrreversible = ({ irreversible, deletions = [] }: Plan): boolean => irreversible || deletions.length > 0;
@@ -113,8 +132,12 @@ function owned({ to, outputs }: WritingRule, { observation, write }: Plan, { pat
 }
 
 /** Whether the plan's item holds at `path` just what the rule computes for it. */
-export function computes({ shape, stale }: Plan, path: Path): boolean {
-  if (stale.some((other) => startsWith(path, other) || startsWith(other, path))) return false;
+export function computes(plan: Plan, path: Path): boolean {
+  const { stale } = plan;
+  return !stale.some((other) => startsWith(path, other) || startsWith(other, path)) && keeps(plan, path);
+}
+
+function keeps({ shape }: Plan, path: Path): boolean {
   if (shape?.is === 'whole')
     return !shape.keeps || shape.edits.some((edit) => startsWith(path, edit.path) || startsWith(edit.path, path));
   if (shape?.is === 'edited') return shape.edits.some((edit) => startsWith(path, edit.path));

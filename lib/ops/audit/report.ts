@@ -3,7 +3,7 @@
 import { compact } from 'es-toolkit';
 import { sightingsOf } from '../../engine/hold.js';
 import { sideBySide } from '../../engine/retry.js';
-import { doubtsAbout } from '../../engine/rollout/doubts.js';
+import { otherCauses } from '../../engine/rollout/trial.js';
 import { pauses, readPause } from '../../engine/state/pause.js';
 import { heldPaths } from '../../map/guard.js';
 import { isWriting, type Rule } from '../../map/rule.js';
@@ -75,7 +75,7 @@ export async function auditReport(scope: ReportScope, { totals, resumed }: Journ
   const audited = scope.rules.flatMap((rule, i) => (totals.rules[i] ? { rule, counts: totals.rules[i] } : []));
   const rules = await sideBySide(audited, 4, async ({ rule, counts }): Promise<[string, RuleReport]> => {
     const rollout = scope.rollouts.get(rule);
-    const doubts = complete ? await doubtsAbout(context, rule, run.kept.items) : [];
+    const doubts = complete ? await otherCauses(context, rule, run.kept.items) : [];
     const { matched, effects } = counts;
     const findings = { matched, losses: lossesIn(counts), effects, doubts, total: matched, sampled: run.sampled };
     const holds: Holds = {

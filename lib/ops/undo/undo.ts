@@ -1,12 +1,13 @@
 /** Brings back what a rule took, the latest loss first. It is safe to kill and to repeat. */
 
 import { countBy, zip } from 'es-toolkit';
+import { dependenciesOf } from '../../engine/derived/dependencies.js';
 import type { Context } from '../../engine/engine.js';
 import { readAllRuleStates } from '../../engine/state/rule-state.js';
 import { IN_FLIGHT_MILLISECONDS, type Saved, type SavedDocument, type SavedItem } from '../../engine/undo/journal.js';
 import type { Key } from '../../map/attribute-value.js';
 import { FanoutError, quote, suggest } from '../../map/fanout-error.js';
-import { fingerprint } from '../../map/fingerprint.js';
+import { fingerprint, hash } from '../../map/fingerprint.js';
 import { keyId } from '../../map/key.js';
 import { ruleKnownAs } from '../../map/rule.js';
 import type { Watch } from '../command.js';
@@ -37,6 +38,8 @@ export interface Undone {
   readonly samples: readonly { readonly key: Key; readonly cause: Skip; readonly rule?: string | undefined }[];
   /** Paused or held rules that would take something again if they ran as they are. */
   readonly pausedRules: readonly string[];
+  /** Rules that read what this one writes, and of which the journal holds losses from the same time. */
+  readonly dependents: readonly string[];
 }
 
 const MOST_SAMPLES = 20;
@@ -44,8 +47,14 @@ const MOST_SAMPLES = 20;
 const isItem = (saved: Saved): saved is SavedItem => 'table' in saved;
 const subjectOf = (saved: Saved): string =>
   (isItem(saved) ? `table ${saved.table}` : `store ${saved.store}`) + keyId(saved.key);
-const partsOf = (saved: Saved): string[] =>
-  isItem(saved) && saved.changes ? saved.changes.map(({ path, was }) => fingerprint([path, was])) : [''];
+
+/** Digests of the values that were taken. A document counts as one. */
+function partsOf(saved: Saved): string[] {
+  if (!isItem(saved)) return [''];
+  const ofItem = Object.entries(saved.item ?? {}).map(([name, was]) => ({ path: [name], was }));
+  return (saved.changes ?? ofItem).map(({ path, was }) => fingerprint([path, was]));
+}
+
 const idOf = ({ id }: StoredEntry, { position }: StoredLoss): string => `${id}#${position}`;
 
 export async function undo(context: Context, options: UndoOptions): Promise<Undone> {
@@ -69,7 +78,23 @@ export async function undo(context: Context, options: UndoOptions): Promise<Undo
     causes: countBy(skips, ({ cause }) => cause),
     samples: skips.slice(0, MOST_SAMPLES).map(({ key, cause, rule }) => ({ key, cause, rule })),
     pausedRules: [...progress.pausedRules],
+    dependents: await dependentsWithLosses(context, options),
   };
+}
+
+async function dependentsWithLosses(context: Context, { rule, since }: UndoOptions): Promise<string[]> {
+  const { map } = context;
+  const upstream = ruleKnownAs(map, rule);
+  const names: string[] = [];
+  for (const other of map.rules.values()) {
+    if (!upstream || !dependenciesOf(map).upstreamOf(other).includes(upstream)) continue;
+    for await (const { losses } of readJournal(context, other.storedName, since)) {
+      if (losses.length === 0) continue;
+      names.push(other.name);
+      break;
+    }
+  }
+  return names;
 }
 
 class Progress {
@@ -79,7 +104,7 @@ class Progress {
   readonly skips = new Map<string, { subject: string; key: Key; cause: Skip; rule?: string | undefined }>();
   writes = 0;
   private readonly over = new Set<string>();
-  /** The values, and the whole items, that have been restored. */
+  /** The values that have been restored. */
   private readonly parts = new Set<string>();
   private readonly run: Run;
 
@@ -108,14 +133,14 @@ class Progress {
   /** Gives whether the loss has been dealt with. */
   private note(entry: StoredEntry, loss: StoredLoss, { restored, skipped, rule }: Restoration): boolean {
     const subject = subjectOf(loss.saved);
-    const [id, parts] = [idOf(entry, loss), partsOf(loss.saved).map((part) => subject + part)];
+    const [id, parts] = [idOf(entry, loss), partsOf(loss.saved).map((part) => hash(subject, part))];
     if (restored && !skipped) for (const part of parts) this.parts.add(part);
     if (restored) {
       this.restored.add(subject);
       this.writes++;
       if (rule !== undefined) this.pausedRules.add(rule);
     }
-    // An item is saved again after each refused write, and a deletion by its record. The latest save stands for them all.
+    // An item is saved again after each refused write, and a deletion by its record. One that holds nothing more is no news.
     const isRepeat = skipped === 'changed' && parts.every((part) => this.parts.has(part));
     if (skipped && !isRepeat) {
       this.skips.set(id, { subject, key: loss.saved.key, cause: skipped, rule });

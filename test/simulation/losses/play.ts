@@ -41,6 +41,8 @@ export class LossRun {
   private readonly judge = new LossJudge();
   private readonly deployments = new Map<FanoutMap, Deployed>();
   private readonly everDeployed = new Set<string>();
+  /** The items whose records may not have been handled yet. */
+  private readonly recent = new Set<string>();
   private definitions = new Map<string, Definition>();
 
   constructor(seed: number, counts: Counts, detail?: Detail) {
@@ -75,18 +77,23 @@ export class LossRun {
       await this.deploy(releaseOf(choices.at(-1) as Choice), choices.length > 2);
       await this.write(dice.between(0, 2));
       if (dice.chance(0.8)) await operator.untilAdopted();
-      if (dice.chance(0.6)) await operator.rest();
+      if (dice.chance(0.6)) await this.rest();
       if (dice.chance(0.6)) await this.approveWhatIsHeld();
       await this.write(dice.between(1, 5));
-      if (dice.chance(0.6)) await operator.rest();
+      if (dice.chance(0.6)) await this.rest();
       if (dice.chance(0.1)) await this.undo(dice.pick([...this.everDeployed]));
     }
-    await operator.rest();
+    await this.rest();
     operator.replay();
-    await operator.rest();
+    await this.rest();
     await this.deploy(releaseOf(new Map()), false);
-    await operator.rest();
+    await this.rest();
     await this.verdict();
+  }
+
+  private async rest(): Promise<void> {
+    await this.operator.rest();
+    if (this.cloud.queues.deadLetters.length === 0) this.recent.clear();
   }
 
   private watch(): void {
@@ -108,6 +115,7 @@ export class LossRun {
       }
       // Only a put of a new item shares no object with the old one.
       judge.applicationWrote(change, !before || !after || before.PK !== after.PK);
+      this.recent.add(idOf(key));
       for (const { written } of this.definitions.values()) written.add(idOf(key));
     };
     const [carry, meddling] = [this.faults.carry.bind(this.faults), dice.pick([0, 0.3])];
@@ -135,7 +143,7 @@ export class LossRun {
       Array.from(map.rules, ([name, { fingerprint }]) => {
         const before = this.definitions.get(name);
         this.everDeployed.add(name);
-        const fresh = { rule: { ...rules[name] }, fingerprint, written: new Set<string>() };
+        const fresh = { rule: { ...rules[name] }, fingerprint, written: new Set(this.recent) };
         return [name, before?.fingerprint === fingerprint ? before : fresh] as [string, Definition];
       }),
     );

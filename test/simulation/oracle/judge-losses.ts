@@ -17,7 +17,7 @@ export interface Deployed {
   isRolledOut(rule: string): boolean;
   /** It is approved, or its trial had no time to see the whole table. */
   mayTakeMany(rule: string): boolean;
-  /** The keys of the items that the application has written since this definition of the rule was deployed. */
+  /** The keys of the items that the application has written since the service was last at rest before this definition of the rule. */
   writtenUnder(rule: string): ReadonlySet<string>;
 }
 
@@ -43,6 +43,8 @@ const isOfCard = (key: string): boolean => key.includes('CARD#');
 
 export class LossJudge {
   private readonly owed = new Set<Own>();
+  /** When the service last deleted each item. */
+  private readonly deletedAt = new Map<string, number>();
   private readonly unapproved = new Map<Deployed, Map<string, Set<string>>>();
 
   applicationWrote({ key, before, after }: Pick<Change, 'key' | 'before' | 'after'>, whole: boolean): void {
@@ -56,11 +58,14 @@ export class LossJudge {
   }
 
   /** @throws Violation */
-  serviceWrote({ key, before, after }: Change, by: Deployed): void {
+  serviceWrote({ key, before, after, at }: Change, by: Deployed): void {
     const id = keyOf(key);
+    // Records tell time in whole seconds, so `undo` cannot order two deletions of one key within a second.
+    const isAgain = !after && this.deletedAt.get(id) === at;
+    if (!after) this.deletedAt.set(id, at);
     for (const own of this.owed) {
       if (isOfCard(id) && isOfCard(own.key) && own.value === shown(after, own.attribute)) own.key = id;
-      if (own.key === id && !after && own.value !== shown(before, own.attribute)) own.overwritten = true;
+      if (own.key === id && !after && (isAgain || own.value !== shown(before, own.attribute))) own.overwritten = true;
       if (own.key !== id || !before || !after || shown(before, own.attribute) === shown(after, own.attribute)) continue;
       const rule = by.keeperOf(before, own.attribute);
       if (own.value !== shown(before, own.attribute)) own.overwritten ||= own.value !== shown(after, own.attribute);

@@ -1,8 +1,7 @@
 import { permitsLosses } from '../../../lib/engine/rollout/rollout-state.js';
-import { isTooMany } from '../../../lib/engine/rollout/trial.js';
 import { amendJournal } from '../../../lib/engine/undo/amend.js';
 import { saveLosses, saveOutcome } from '../../../lib/engine/undo/journal.js';
-import { computes, expiryOf, judgeLosses } from '../../../lib/engine/undo/loss.js';
+import { computes, expiryOf, isTooMany, judgeLosses } from '../../../lib/engine/undo/loss.js';
 import { PendingLosses } from '../../../lib/engine/undo/pending-losses.js';
 import { replace, swap, type Variant } from './variant.js';
 
