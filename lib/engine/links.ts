@@ -12,11 +12,11 @@ import type { Context } from './engine.js';
 import { FIELD } from './kind.js';
 import type { Page } from './ports.js';
 import { observe } from './reconcile.js';
+import type { Relation } from './relation.js';
 import { sideBySide } from './retry.js';
 import { deletion, keyAt, STATE_TABLE, stateItem, stateKey } from './state/state-table.js';
 import type { Found } from './store.js';
 import type { Outcome, Target } from './task.js';
-import type { Relation } from './walk.js';
 
 export const LINK_PREFIX = 'link#';
 

@@ -1,45 +1,32 @@
 /** From a changed item to the items that depend on it, page by page. */
 
 import { countBy, range } from 'es-toolkit';
-import type { Item, Key } from '../map/attribute-value.js';
-import type { Find } from '../map/compile/compile-find.js';
-import { type Entity, type KeyAttribute, SHARD, type Table } from '../map/fanout-map.js';
+import type { Key } from '../map/attribute-value.js';
+import { type KeyAttribute, SHARD, type Table } from '../map/fanout-map.js';
 import { isLegalKeyValue, keyAttributes } from '../map/key.js';
 import { matchKey } from '../map/match-key.js';
 import { renderKeyValue } from '../map/render-key.js';
 import { RequestError } from './cause.js';
+import { debounceKey, mayContinue, noteProgress } from './debounce.js';
 import { type Context, type Engine, outOfTime, PARTITION_UNITS_PER_SECOND } from './engine.js';
 import { FIELD } from './kind.js';
 import { readLinks } from './links.js';
 import type { Page, Query } from './ports.js';
+import type { Relation } from './relation.js';
 import { sideBySide } from './retry.js';
 import { STATE_TABLE } from './state/state-table.js';
 import { type ItemTask, inBatches, keysOfTargets, type Outcome, type Target } from './task.js';
 import type { Tuning } from './tuning.js';
-import { extendTurn, hasTurn } from './walk-turns.js';
 
-/** Which items of `to` depend on an item of `from`, and how they are found. */
-export interface Relation {
-  /** What its links are stored under. */
-  readonly storedName: string;
-  readonly from: Entity;
-  readonly to: Entity;
-  readonly find: Find;
-  /** The kind of task that walks it. */
-  readonly walk: string;
-  /** Its rule has work to do whenever one of its links goes, so a sweep leaves them to it. */
-  readonly ownsLinks?: boolean;
-  /** The sources that an item of `to` follows, which are also the links that it needs. */
-  sourcesOf(item: Item | undefined): Key[];
-}
+export type { Relation };
 
 /** A source, and how far its walk has got. */
 export interface WalkTarget extends Target {
   readonly shard?: number | undefined;
   readonly cursor?: Key | undefined;
-  /** It is the walk that waits for its turn, and must not start before this. */
+  /** It is a debounced walk, and must not start before this. */
   readonly dueAt?: number | undefined;
-  /** It has been given its turn, and so goes on to its end. */
+  /** Debouncing has let it start, so it goes on to its end. */
   readonly running?: boolean | undefined;
 }
 
@@ -54,48 +41,97 @@ export const WALK = {
   targetFields: { shard: FIELD.count.optional(), cursor: FIELD.key.optional(), dueAt: FIELD.time, running: FIELD.flag },
   fansOut: true,
   size: ({ walksPerJob }: Tuning): number => walksPerJob,
-  // The rest of a long walk belongs in the queue, where it takes turns with other work.
+  // The rest of a long walk belongs in the queue, where it shares the workers with other work.
   weight: ({ targets }: WalkTask): number =>
     targets.some(({ cursor, dueAt }) => cursor ?? dueAt) ? Infinity : targets.length,
   group: ({ targets }: WalkTask): Key | undefined => targets[0]?.key,
 };
 
-interface Walker<T extends WalkTarget> {
+/** One page of a walk. */
+export interface WalkPage<T extends WalkTarget> {
+  /** The work for the items on it, which is split among the workers. */
+  readonly task: ItemTask;
+  /** The source with the cursor of its next page, if it has one. */
+  readonly next?: T | undefined;
+}
+
+export interface Walker<T extends WalkTarget> {
+  /** The table of the items that the pages' tasks are for. */
+  readonly table: Table;
   /** Comes before a source's first page. Gives false if it has told the outcome why the walk does not start. */
   begin?(source: T): Promise<boolean>;
+  /** A key that this walk shares with any later one that does all that it would. Without one, it is not debounced. */
+  debouncedBy?(source: T): Key | undefined;
+  /** Gives nothing if the source's cursor is from before its rule changed. The walk then starts again. */
+  readPage(source: T, limit: number): Promise<WalkPage<T> | undefined>;
+}
+
+interface Visitor<T extends WalkTarget> extends Pick<Walker<T>, 'begin'> {
   /** Whether a later walk of the source does all that this one would. @default never */
   isRepeatable?(source: T): boolean;
-  /** The task for one page of a source's dependents. It is split among the workers. */
+  /** The task for one page of a source's dependents. */
   visit(source: T, dependents: readonly Key[]): ItemTask;
 }
 
-/** Reads one page of keys for each source, and hands them out. The next page is a job of its own. */
-export async function walk<T extends WalkTarget>(
+/** The usual walk, in which the keys that the relation finds are those of the items to visit. */
+export function walk<T extends WalkTarget>(
   context: Context,
   relation: Relation,
   task: WalkTask<T>,
   outcome: Outcome<T>,
-  { begin, isRepeatable, visit }: Walker<T>,
+  { isRepeatable, visit, ...hooks }: Visitor<T>,
+): Promise<void> {
+  return walkPages(context, relation, task, outcome, {
+    ...hooks,
+    table: relation.to.table,
+    debouncedBy: (source) => (isRepeatable?.(source) ? source.key : undefined),
+    async readPage(source, limit) {
+      if (!fitsFind(relation, source.cursor)) return undefined;
+      const { items, cursor } = await findDependents(context, relation, source, limit);
+      return { task: visit(source, items), next: cursor && { ...source, cursor } };
+    },
+  });
+}
+
+/** Reads one page for each source, and hands its work out. The next page is a job of its own. */
+export async function walkPages<T extends WalkTarget>(
+  context: Context,
+  relation: Relation,
+  task: WalkTask<T>,
+  outcome: Outcome<T>,
+  { table, begin, debouncedBy, readPage }: Walker<T>,
 ): Promise<void> {
   const { tuning, role } = context;
   const { shards = 1, settleSeconds = 0 } = relation.find.by === 'links' ? {} : relation.find;
   const limit = role === 'stream' || task.targets.length > tuning.walksPerJob ? tuning.inlineWalkPage : tuning.walkPage;
   const started: T[] = [];
+  const taskFor = (target: T): WalkTask<T> => ({ ...task, targets: [target] });
 
-  const readPage = async (given: T): Promise<void> => {
-    const mayWait = !given.running && !task.secondPass && isRepeatable?.(given);
-    const asks = mayWait && (given.cursor ?? given.dueAt) !== undefined;
-    if (asks && !(await hasTurn(context, relation, task, given))) return;
-    const target = asks ? { ...given, dueAt: undefined, running: true } : given;
-    const page = await resumeFind(context, relation, target, limit);
-    if (!page) return outcome.follow({ ...task, targets: [{ ...target, shard: undefined, cursor: undefined }] });
-    const rest = page.cursor && { ...task, targets: [{ ...target, cursor: page.cursor }] };
+  const visitPage = async (given: T): Promise<void> => {
+    const id = task.secondPass ? undefined : debouncedBy?.(given);
+    const key = id && debounceKey(relation, id, given.shard);
+    const isDropped = async (rest?: WalkTask<T>): Promise<boolean> => {
+      if (!key || given.running) return false;
+      return !(await mayContinue(context, key, (dueAt) => taskFor({ ...given, cursor: undefined, dueAt }), rest));
+    };
+    const resumes = (given.cursor ?? given.dueAt) !== undefined;
+    if (resumes && (await isDropped())) return;
+    const target = key && resumes ? { ...given, dueAt: undefined, running: true } : given;
+    const page = await readPage(target, limit).catch((error: unknown) => {
+      // A cursor can have the right attributes, and still lie outside the query.
+      if (target.cursor && error instanceof RequestError && error.permanent) return undefined;
+      throw error;
+    });
+    if (!page) return outcome.follow(taskFor({ ...target, shard: undefined, cursor: undefined }));
+    const rest = page.next && taskFor(page.next);
     // The first page shows that the walk is long. A worker asks again for the rest, which may lie in the queue a while.
-    if (mayWait && !asks && rest && !(await hasTurn(context, relation, task, given, rest))) return;
-    if (target.running) await extendTurn(context, relation, target, page.items.length);
+    if (!resumes && rest && (await isDropped(rest))) return;
+    if (key && target.running) await noteProgress(context, key, page.task.targets.length);
     // The rest of the walk goes first, so that its keys are ready when the workers are.
     if (rest) outcome.follow(rest);
-    handOut(context, outcome, relation.to.table, visit(target, page.items));
+    // This handler may take the first batch itself.
+    const size = batchSize(context, table, keysOfTargets(page.task.targets));
+    for (const [i, batch] of inBatches(page.task, size).entries()) outcome.follow(batch, i > 0 ? 0 : undefined);
   };
 
   const step = async (target: T): Promise<void> => {
@@ -108,7 +144,7 @@ export async function walk<T extends WalkTarget>(
       const targets = range(shards).map((shard) => ({ ...target, shard }));
       for (const part of inBatches({ ...task, targets }, tuning.walksPerJob)) outcome.follow(part);
     } else {
-      await readPage(target);
+      await visitPage(target);
     }
     if (starting) started.push(target);
     outcome.finish(target);
@@ -123,12 +159,6 @@ export async function walk<T extends WalkTarget>(
       outcome.follow({ ...task, secondPass: true, targets }, settleSeconds);
     }
   }
-}
-
-/** Splits the task for one page among the workers. This handler may take the first batch itself. */
-export function handOut(context: Context, outcome: Outcome, table: Table, task: ItemTask): void {
-  const size = batchSize(context, table, keysOfTargets(task.targets));
-  for (const [i, batch] of inBatches(task, size).entries()) outcome.follow(batch, i > 0 ? 0 : undefined);
 }
 
 /** A whole walk in one go, for whoever only looks. */
@@ -146,21 +176,6 @@ export async function* pagesOfDependents(
       cursor = page.cursor;
     } while (cursor);
   }
-}
-
-/** The next page of a walk, or nothing if its cursor is from before the rule's `find` changed. */
-async function resumeFind(
-  context: Context,
-  relation: Relation,
-  target: WalkTarget,
-  limit: number,
-): Promise<Page | undefined> {
-  if (!fitsFind(relation, target.cursor)) return undefined;
-  return findDependents(context, relation, target, limit).catch((error: unknown) => {
-    // A cursor can have the right attributes, and still lie outside the query.
-    if (target.cursor && error instanceof RequestError && error.permanent) return undefined;
-    throw error;
-  });
 }
 
 /** A page of the keys of the items that may depend on the source. Whether they do is for reconcile to see. */

@@ -13,21 +13,18 @@ import type { EventConfig } from './event/compile.js';
 import type { EventChecks } from './event/editor.js';
 import type { FanoutEvent } from './event/event.js';
 import { event } from './event/index.js';
-import type { FeedConfig } from './feed/compile.js';
-import type { FeedChecks } from './feed/editor.js';
-import { feed } from './feed/index.js';
 import type { Kind } from './kind.js';
 import type { MirrorConfig } from './mirror/compile.js';
 import type { MirrorChecks } from './mirror/editor.js';
 import { mirror } from './mirror/index.js';
-import type { ViewConfig } from './view/compile.js';
-import type { ViewChecks } from './view/editor.js';
+import type { FeedChecks, ViewChecks } from './view/editor.js';
 import { view } from './view/index.js';
+import type { FeedConfig, ViewConfig } from './view/options.js';
 
 export type { AggregateConfig, CopyConfig, EventConfig, FanoutEvent, FeedConfig, MirrorConfig, ViewConfig };
 
 /** The one list of the kinds of rule. */
-export const KINDS: Kind[] = [copy, view, feed, aggregate, event, mirror];
+export const KINDS: Kind[] = [copy, view, aggregate, event, mirror];
 
 /** The dependency map as users write it. docs/map.md is its manual. */
 export interface FanoutConfig<TableName extends string = string, EntityName extends string = string>

@@ -2,6 +2,7 @@
 
 import { compact, differenceBy, groupBy, intersectionBy, remove, sumBy } from 'es-toolkit';
 import { z } from 'zod';
+import { awaitedWalks } from '../../engine/debounce.js';
 import type { Context } from '../../engine/engine.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
 import { addLinks, dropLinks, LINK_FIELDS, withoutLinks } from '../../engine/links.js';
@@ -9,7 +10,6 @@ import type { Plan } from '../../engine/plan.js';
 import { guess, type Planner, readSources, reconcile } from '../../engine/reconcile.js';
 import { inBatches, type Job, type Outcome } from '../../engine/task.js';
 import { WALK, type WalkTask, walk } from '../../engine/walk.js';
-import { awaitedWalks } from '../../engine/walk-turns.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { distinctKeys, keyId } from '../../map/key.js';
 import type { CopyRule } from './compile.js';

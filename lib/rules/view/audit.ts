@@ -1,38 +1,44 @@
-/** What audit, explain and cleanup say of views. */
+/** What audit, explain and cleanup say of views and feeds. */
 
+import { sortBy } from 'es-toolkit';
 import { doubtsOf } from '../../engine/hold.js';
 import type { Pass } from '../../engine/kind.js';
-import { markerOf, marksItems, ruleOfMarker, siblingsOf } from '../../engine/marker.js';
+import { markerOf, ruleOfMarker, siblingsOf } from '../../engine/marker.js';
 import { shouldGo } from '../../engine/plan.js';
 import { type RuleState, readRuleStates } from '../../engine/state/rule-state.js';
 import type { Item } from '../../map/attribute-value.js';
-import type { FanoutMap, Table } from '../../map/fanout-map.js';
+import { type Entity, type FanoutMap, type Table, VIEW_MARKER } from '../../map/fanout-map.js';
 import { deciding } from '../../map/guard.js';
 import { keyOf } from '../../map/key.js';
 import { matchEntity, matchLive } from '../../map/match-key.js';
 import { isWriting } from '../../map/rule.js';
-import type { Planned, Scope, Spot, Standing, Stray, StrayFinder } from '../audit.js';
-import { leftInItem } from '../materialized/audit.js';
+import type { Planned, Scope, Spot, Standing, StrayFinder } from '../audit.js';
 import { keyTexts, type Remark } from '../oddities.js';
+import { holdsApplicationValues } from './attributes.js';
+import { remarksOnFeed, sideWithoutValue } from './audit-feed.js';
 import { claimsOf } from './claims.js';
-import type { ViewRule } from './compile.js';
 import {
   applicationEntitiesOf,
   couldHaveWritten,
-  earlierRules,
   fitsRef,
   isAdoptable,
   isOfViewAlone,
-  isView,
   mayBeOrphan,
-} from './ownership.js';
-import type { ViewTarget } from './tasks.js';
+} from './evidence.js';
+import { earlierRules } from './ownership.js';
+import { isFeed, isView, roleOf, type ViewRule } from './rule.js';
+import { markerFor, type ViewTarget } from './target.js';
+
+export { accountFor } from './audit-feed.js';
+
+export const ends = (rule: ViewRule): [Entity, Entity] => (isFeed(rule) ? [rule.to, rule.from] : [rule.from, rule.to]);
 
 const lacksKey = (rule: ViewRule, item: Item): boolean => claimsOf(rule, item).faults.has('missing');
 
-export function alsoShown(rule: ViewRule, { name, table }: Pass, item: Item): ViewTarget | undefined {
-  const key = keyOf(table, item);
-  if (name === 'sources') return lacksKey(rule, item) ? { key } : undefined;
+export function alsoShown(rule: ViewRule, pass: Pass, item: Item): ViewTarget | undefined {
+  if (isFeed(rule)) return sideWithoutValue(rule, pass, item);
+  const key = keyOf(pass.table, item);
+  if (pass.name === 'sources') return lacksKey(rule, item) ? { key } : undefined;
   return rule.adopts && fitsRef(rule, item) ? { key, orphan: true } : undefined;
 }
 
@@ -45,11 +51,13 @@ function hasAdoptedAll(map: FanoutMap, rule: ViewRule, states: ReadonlyMap<strin
 }
 
 export async function remarksOn(
-  { context }: Scope,
+  scope: Scope,
   rule: ViewRule,
-  { name }: Pass,
+  pass: Pass,
   planned: readonly Planned[],
 ): Promise<Partial<Standing>[]> {
+  if (isFeed(rule)) return remarksOnFeed(scope, rule, pass, planned);
+  const [{ context }, { name }] = [scope, pass];
   const { map } = context;
   const unmarked = name === 'views' ? planned.filter(({ item }) => mayBeOrphan(map, rule, item)) : [];
   const orphans = new Set(
@@ -66,11 +74,18 @@ export async function remarksOn(
   });
 }
 
-export function effectOnOrphans({ name, to, adopts, onDelete }: ViewRule): string | undefined {
-  return adopts && onDelete === 'delete' ? `${name} will delete every ${to.name} that has no marker.` : undefined;
+export function effectOnOrphans(rule: ViewRule): string | undefined {
+  const deletes = rule.adopts && rule.onDelete === 'delete' && !isFeed(rule);
+  return deletes ? `${rule.name} will delete every ${rule.to.name} that has no marker.` : undefined;
+}
+
+export function notesOn(rule: ViewRule, item: Item | undefined): string[] {
+  if (item || !isFeed(rule)) return [];
+  return [`To see why there is no such entry, explain its ${rule.from.name} and its ${rule.edges.entity.name}.`];
 }
 
 export function oddities(rule: ViewRule, table: Table, item: Item): Remark[] {
+  if (isFeed(rule)) return [];
   return keyTexts(rule, rule.from.table === table && !rule.each ? matchLive(rule.from, item) : undefined, undefined);
 }
 
@@ -79,43 +94,49 @@ export async function strayFinder({ context, rules, dryRun }: Scope): Promise<St
   const states = await readRuleStates(context);
   // Even a whole audit may leave out rules that write to no table.
   const isWhole = [...map.rules.values()].filter(isWriting).every((rule) => rules.includes(rule));
-  const views = rules.filter(isView);
+  // Where both write an entity, a plain view speaks for it before a feed.
+  const views = sortBy(rules.filter(isView), [(rule) => Number(isFeed(rule))]);
   const forms = new Map(
     [...map.rules.values()].filter(isView).map((view) => [view, [view, ...earlierRules(map, states.get(view.name))]]),
   );
 
   return (table, item) => {
-    const stray = (status: Stray['status'], rule: string): Stray => ({ status, rule, role: 'view' });
     const view = views.find(({ to }) => to.table === table && matchEntity(to, item));
     const marker = markerOf(table, item);
     if (marker) {
       const named = ruleOfMarker(map, marker.rule);
       const writer = named && isView(named) ? named : undefined;
-      if (named && !writer && marksItems(named)) return undefined;
       // A view sees to the items of its entity whose rule is gone.
       const keeper = writer ?? (marker.shared ? undefined : view);
       const there = (keeper && forms.get(keeper)?.filter(({ to }) => to.table.name === table.name)) ?? [];
       const proven = marker.key !== undefined || there.some((one) => couldHaveWritten(one, marker.source, item));
       if (proven && keeper?.to.table === table) return undefined;
+      if (writer && isFeed(writer) && writer.to.table !== table)
+        return views.includes(writer) ? { status: 'left-behind', rule: writer.name, role: 'entry' } : undefined;
       const isLeft = writer ? proven && there.length > 0 : true;
-      if (isLeft && isWhole) return stray('left-behind', marker.rule);
+      if (isLeft && isWhole) return { status: 'left-behind', rule: marker.rule, role: 'view' };
     }
     // These are to be adopted, or are listed as orphans, or are the application's for good.
     const isExpected = (one: ViewRule): boolean =>
       one.to === view?.to &&
-      (one.onDelete === 'keep' || (isAdoptable(map, one, item) && (dryRun || hasAdoptedAll(map, one, states))));
+      (one.onDelete === 'keep' ||
+        (isAdoptable(map, one, item) && (dryRun || (!isFeed(one) && hasAdoptedAll(map, one, states)))));
     if ([...forms.keys()].some(isExpected)) return undefined;
     const claimant = views.find((one) => one.to === view?.to && isOfViewAlone(map, one, item));
-    return claimant && stray('unmarked', claimant.name);
+    return claimant && { status: 'unmarked', rule: claimant.name, role: roleOf(claimant) };
   };
 }
 
-export const leftOn = (map: FanoutMap, rule: ViewRule, item: Item): Spot[] | 'item' =>
-  isItemOf(map, rule, item) ? leftInItem(rule, item, rule.shared) : [];
+/** What a cleanup takes of a removed rule's item. One that the application has a share or a value in goes back to it. */
+export function leftOn(map: FanoutMap, rule: ViewRule, item: Item): Spot[] | 'item' {
+  if (!isItemOf(map, rule, item)) return [];
+  const stays = rule.shared || markerOf(rule.to.table, item)?.shared || holdsApplicationValues(rule, item);
+  return stays ? [{ path: [VIEW_MARKER], declared: [VIEW_MARKER] }] : 'item';
+}
 
 /** A marker with no key may have been carried here by the application, so the item must also look the part. */
 function isItemOf(map: FanoutMap, rule: ViewRule, item: Item): boolean {
-  const marker = markerOf(rule.to.table, item);
+  const marker = markerFor(rule, item);
   const table = map.tables.get(rule.to.table.name);
   if (!table || marker?.rule !== rule.storedName) return false;
   if (marker.key) return true;

@@ -1,19 +1,36 @@
-/** The keys under which a source has views. Pure. */
+/** An owner **claims** the key under which its item belongs. Pure. */
 
 import { compact, sortBy } from 'es-toolkit';
+import type { Found } from '../../engine/store.js';
 import { type AttributeValue, type Item, type Key, sameValue } from '../../map/attribute-value.js';
 import { ENTRY_KEY } from '../../map/fanout-map.js';
 import { keyId } from '../../map/key.js';
 import { excludesKey, matchKey, matchLive } from '../../map/match-key.js';
 import { type Path, readPath } from '../../map/path.js';
 import { holds } from '../../map/predicate.js';
-import { followRef } from '../../map/render-key.js';
+import { followRef, renderKey } from '../../map/render-key.js';
 import { evaluate, inputsOf, type Subject } from '../../map/value.js';
-import { ELEMENT_VALUE, type ViewRule } from './compile.js';
+import { type FeedRule, isFeed, type ViewRule } from './rule.js';
+import { halfOf, qualified, withEdge } from './side.js';
+
+/** Names a plain element of the list that `each` gives. */
+export const ELEMENT_VALUE = '@value';
+
+/** A source or, in a feed, a pair of a source and an edge. */
+export interface Owner {
+  readonly source: Key;
+  readonly edge?: Key | undefined;
+}
+
+/** What has been read of some owners. */
+export interface Owners {
+  readonly sources: Found;
+  readonly edges: Found;
+}
 
 export interface Claim {
   readonly key: Key;
-  /** The source or, with `each`, the element that gives the key. */
+  /** What the fields read: the source with any edge or, with `each`, the element that gives the key. */
   readonly subject: Subject;
   readonly root: Subject;
 }
@@ -29,11 +46,12 @@ const NONE: Claims = { byKey: new Map(), faults: new Set() };
 /** Each of a long list's views asks about the same source. */
 const known = new WeakMap<Item, { readonly rule: ViewRule; readonly claims: Claims }>();
 
+/** Those of a source by itself, which in a feed claims nothing. */
 export function claimsOf(rule: ViewRule, source: Item | undefined): Claims {
   const last = source && known.get(source);
   if (last?.rule === rule) return last.claims;
   const root = matchLive(rule.from, source);
-  if (!root || !holds(rule.where, root)) return NONE;
+  if (!root || isFeed(rule) || !holds(rule.where, root)) return NONE;
   const claims = { byKey: new Map<string, Claim>(), faults: new Set<'illegal' | 'missing'>() };
   for (const subject of rule.each ? elementsOf(readPath(root.item, rule.each)) : [root]) {
     const key = followRef(rule.to, rule.ref, subject, root);
@@ -45,20 +63,41 @@ export function claimsOf(rule: ViewRule, source: Item | undefined): Claims {
   return claims;
 }
 
-export const claimOn = (rule: ViewRule, source: Item | undefined, key: Key): Claim | undefined =>
-  claimsOf(rule, source).byKey.get(keyId(key));
+export function keyOfEntry({ to }: FeedRule, parts: readonly Key[]): Key | undefined {
+  const key = renderKey(to, new Map(parts.flatMap(Object.entries)));
+  return key && !excludesKey(to, key) ? key : undefined;
+}
+
+/** A pair claims one key, if both sides qualify and they join. */
+export function claimOfPair(rule: FeedRule, pair: Owner, { sources, edges }: Owners): Claim | 'illegal' | undefined {
+  const [source, edge] = [qualified(rule.sources, sources(pair.source)), qualified(rule.edges, edges(pair.edge ?? {}))];
+  const [one, other] = [halfOf(rule.sources, source?.item), halfOf(rule.edges, edge?.item)];
+  if (!source || !edge || !one || !other || keyId(one.join) !== keyId(other.join)) return undefined;
+  const [key, subject] = [keyOfEntry(rule, [one.parts, other.parts]), withEdge(source, rule.edges.entity, edge)];
+  return key ? { key, subject, root: subject } : 'illegal';
+}
+
+function claimsOfOwner(rule: ViewRule, owner: Owner, owners: Owners): Claims['byKey'] {
+  if (!isFeed(rule)) return claimsOf(rule, owners.sources(owner.source)).byKey;
+  const claim = claimOfPair(rule, owner, owners);
+  return new Map(typeof claim === 'object' ? [[keyId(claim.key), claim]] : []);
+}
+
+export const claimOn = (rule: ViewRule, owner: Owner, key: Key, owners: Owners): Claim | undefined =>
+  claimsOfOwner(rule, owner, owners).get(keyId(key));
 
 /**
- * The key that a source claims in place of that of `item`. With `each`, it is the one that agrees with the old key on
+ * The key that an owner claims in place of that of `item`. With `each`, it is the one that agrees with the old key on
  * what the element gives. `definitions` are the rule, and then its earlier forms, one of which can read the old key.
  */
 export function successorOf(
   definitions: readonly [ViewRule, ...ViewRule[]],
-  source: Item | undefined,
+  owner: Owner,
+  owners: Owners,
   item: Item,
 ): Key | undefined {
   const [rule] = definitions;
-  const keys = Array.from(claimsOf(rule, source).byKey.values(), ({ key }) => key);
+  const keys = Array.from(claimsOfOwner(rule, owner, owners).values(), ({ key }) => key);
   if (!rule.each) return keys[0];
   const ofElement = [...rule.ref].flatMap(([name, value]) =>
     inputsOf(value).some(({ fromRoot }) => !fromRoot) ? name : [],

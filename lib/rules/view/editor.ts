@@ -1,6 +1,22 @@
-import type { CheckedFields, CheckedPredicate, CheckedValues } from '../../map/editor/options.js';
-import type { CheckedPath, Scope } from '../../map/editor/paths.js';
-import type { EachScope, ItemOf, Option, Placeholder, SourceScope } from '../../map/editor/scopes.js';
+import type {
+  Checked,
+  CheckedFields,
+  CheckedPredicate,
+  CheckedValue,
+  CheckedValues,
+} from '../../map/editor/options.js';
+import type { CheckedPath, MemberNames, Scope } from '../../map/editor/paths.js';
+import type {
+  EachScope,
+  ItemOf,
+  ItemScope,
+  NamesOf,
+  Option,
+  Placeholder,
+  Reaching,
+  SourceScope,
+} from '../../map/editor/scopes.js';
+import type { FeedConfig } from './options.js';
 
 /** What the names in a view can mean. */
 export interface ViewChecks<Map, Rule, Source extends Scope = SourceScope<Map, Rule>> {
@@ -8,4 +24,38 @@ export interface ViewChecks<Map, Rule, Source extends Scope = SourceScope<Map, R
   readonly ref: CheckedValues<EachScope<Source, Rule>, Option<Rule, 'ref'>, Placeholder<Map, Option<Rule, 'to'>>>;
   readonly fields: CheckedFields<EachScope<Source, Rule>, Option<Rule, 'fields'>, ItemOf<Map, Option<Rule, 'to'>>>;
   readonly where: CheckedPredicate<Source, Option<Rule, 'where'>>;
+}
+
+interface ThroughChecks<Source extends Scope, Edge extends Scope, Through> {
+  readonly on: CheckedValues<
+    Source,
+    Option<Through, 'on'>,
+    CheckedPath<Edge, NamesOf<Option<Through, 'on'>>> | MemberNames<Edge['item']>
+  >;
+  readonly where: CheckedPredicate<Edge, Option<Through, 'where'>>;
+}
+
+/** What the names in a feed can mean. */
+export interface FeedChecks<
+  Map,
+  Rule,
+  Through = Option<Rule, 'through'>,
+  History = Option<Rule, 'history'>,
+  Source extends Scope = SourceScope<Map, Rule>,
+  Edge extends Scope = ItemScope<Map, Option<Through, 'entity'>, Rule>,
+  Both extends Scope = Reaching<Source, { '@edge': Edge }>,
+> {
+  readonly through: Checked<
+    FeedConfig<NamesOf<Option<Map, 'entities'>>>['through'],
+    Through,
+    ThroughChecks<Source, Edge, Through>
+  >;
+  readonly ref: CheckedValues<Both, Option<Rule, 'ref'>, Placeholder<Map, Option<Rule, 'to'>>>;
+  readonly fields: CheckedFields<Both, Option<Rule, 'fields'>, ItemOf<Map, Option<Rule, 'to'>>>;
+  readonly where: CheckedPredicate<Source, Option<Rule, 'where'>>;
+  readonly history: Checked<
+    Option<FeedConfig, 'history'>,
+    History,
+    { by: CheckedValue<Source, Option<History, 'by'>> }
+  >;
 }

@@ -1,76 +1,54 @@
-import type { Pass } from '../../engine/kind.js';
-import { observe, plan } from '../../engine/reconcile.js';
+import { compact } from 'es-toolkit';
+import type { Access } from '../../engine/kind.js';
+import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Kind } from '../kind.js';
-import { accessToItems, keysIn } from '../materialized/rule.js';
+import { holdsApplicationValues } from './attributes.js';
 import * as audit from './audit.js';
-import { compileView, VIEW, type ViewRule } from './compile.js';
+import { compileView } from './compile.js';
+import { keysIn } from './first-fields.js';
 import * as model from './model.js';
-import { irreplaceable } from './plan.js';
-import {
-  RECONCILE_VIEWS,
-  react,
-  releases,
-  targetOfView,
-  targetsOfSource,
-  type ViewTarget,
-  viewPlanner,
-} from './tasks.js';
+import { VIEW } from './options.js';
+import { passes } from './passes.js';
+import { releases } from './planner.js';
+import { isFeed, type ViewRule } from './rule.js';
+import { EDGE_CHANGED, SOURCE_CHANGED } from './side-tasks.js';
+import { isWrittenBy } from './target.js';
+import { RECONCILE_ENTRIES, RECONCILE_VIEWS, react } from './tasks.js';
+import { WALK_EDGES, WALK_ENTRIES, WALK_SOURCES } from './walks.js';
 
-/** Stores an item again under another key. */
+/** Stores an item again under another key or, as a feed, once for each edge that joins it. */
 export const view: Kind<ViewRule, typeof VIEW> = {
   name: 'view',
   section: 'views',
   options: VIEW,
-  required: ['to'],
+  required: [],
   instead: {
     while: 'A view cannot be frozen. Its where tests the source, and deletes the view outside it.',
     field: 'A view has fields, copied from one source.',
+    find: 'A view needs none. A feed finds each side by partition where its key allows, and otherwise by links.',
   },
   compile: compileView,
-  tasks: [RECONCILE_VIEWS],
+  tasks: [RECONCILE_VIEWS, SOURCE_CHANGED, EDGE_CHANGED, WALK_EDGES, WALK_SOURCES, WALK_ENTRIES, RECONCILE_ENTRIES],
   react,
   releases,
-  irreplaceable,
+  irreplaceable: (rule, item) => isWrittenBy(rule, item) && (rule.once || holdsApplicationValues(rule, item)),
   keysIn,
-
-  passes(rule): Pass<ViewTarget>[] {
-    const { from, to } = rule;
-    const common = { role: 'view', task: 'view', entity: to };
-    const inspect: Pass<ViewTarget>['inspect'] = (context, views) =>
-      plan(context, rule, viewPlanner(context, rule), views);
-    return [
-      {
-        ...common,
-        name: 'sources',
-        table: from.table,
-        // With `once`, an old source is owed no item, so its key need not be legal.
-        target: (item) => targetsOfSource(rule, item).filter(({ source }) => source || !rule.once),
-        inspect: async (context, scanned) =>
-          inspect(
-            context,
-            await observe(
-              context,
-              to.table,
-              scanned.map(({ target }) => target),
-            ),
-          ),
-      },
-      {
-        ...common,
-        name: 'views',
-        table: to.table,
-        revisits: true,
-        target: (item) => targetOfView(rule, item),
-        inspect,
-      },
-    ];
-  },
-
-  access: (rule) => [
-    accessToItems(rule, rule.onDelete === 'delete'),
-    // A deletion checks in its transaction that the source has not claimed the key again.
-    { table: rule.from.table, actions: rule.shared && rule.onDelete === 'delete' ? ['ConditionCheckItem'] : [] },
-  ],
+  relations: (rule) => (isFeed(rule) ? compact([rule.sources.relation, rule.edges.relation, rule.entries]) : []),
+  passes,
+  access,
   audit,
   model,
 };
+
+function access(rule: ViewRule): Access[] {
+  const [{ table }, deletes] = [rule.to, rule.onDelete === 'delete'];
+  const owners = isFeed(rule) ? [rule.from, rule.edges.entity] : [rule.from];
+  return compact([
+    isFeed(rule) && !rule.entries && { table, actions: ['Query'] },
+    // Moving an item checks, in its transaction, the item under the new key.
+    { table, actions: compact(['PutItem', deletes && 'DeleteItem', 'UpdateItem', deletes && 'ConditionCheckItem']) },
+    // A deletion checks in its transaction that the owner has not claimed the key again.
+    ...owners.map((owner) => rule.shared && deletes && { table: owner.table, actions: ['ConditionCheckItem'] }),
+    isFeed(rule) && rule.once && { table: STATE_TABLE, actions: ['DeleteItem'] },
+  ]);
+}

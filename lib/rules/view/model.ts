@@ -1,7 +1,8 @@
 import { compact } from 'es-toolkit';
 import { markerOf, siblingsOf } from '../../engine/marker.js';
 import type { Plan } from '../../engine/plan.js';
-import { type Item, type Key, readUnits, writeUnits } from '../../map/attribute-value.js';
+import type { WritePattern } from '../../map/access-pattern.js';
+import { type Item, type Key, readUnits } from '../../map/attribute-value.js';
 import { existencePaths } from '../../map/compile/rule-parts.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { formatPath } from '../../map/path.js';
@@ -9,7 +10,6 @@ import { testedPaths } from '../../map/predicate.js';
 import { attributesOf, inputsOf } from '../../map/value.js';
 import { type Finding, finding, lintDefaults, lintTests } from '../finding.js';
 import { asSource, type Gauge, type GaugeContext, type Memory } from '../gauge.js';
-import { presentFields } from '../materialized/first-fields.js';
 import {
   changesAny,
   concerns,
@@ -23,42 +23,46 @@ import {
   total,
 } from '../model.js';
 import { claimsOf } from './claims.js';
-import type { ViewRule } from './compile.js';
-import { isOfViewAlone, isView } from './ownership.js';
+import { isOfViewAlone } from './evidence.js';
+import { presentFields } from './first-fields.js';
+import { ambiguousKey, feedEffects, feedGauge, takes, transactionCost } from './model-feed.js';
+import { NO_DEPLOYMENTS } from './ownership.js';
 import { planView } from './plan.js';
+import { isFeed, isView, type ViewRule } from './rule.js';
 
-export const traits = ({ where, fields, ref, each, once }: ViewRule): Traits => ({
-  where,
-  fields,
-  once,
-  ...(!each && !once && { servesReads: ref }),
-});
+export { lintStep } from './model-feed.js';
 
-export const drawing = ({ fields, each, once }: ViewRule): Drawing => ({
-  detail: `${listPaths(fields) || 'its key'}${each ? `, for each of ${formatPath(each)}` : ''}${once ? ', once' : ''}`,
-  line: 'thick',
-});
+export function traits(rule: ViewRule): Traits {
+  const { where, fields, ref, each, once } = rule;
+  return { where, fields, once, ...(!each && !once && !isFeed(rule) && { servesReads: ref }) };
+}
 
-export function effects(rule: ViewRule, write: ItemWrite, figures: Figures): Effect[] {
+export function drawing(rule: ViewRule): Drawing {
+  const { fields, each, once } = rule;
+  const parts = [
+    listPaths(fields) || 'its key',
+    each && `for each of ${formatPath(each)}`,
+    isFeed(rule) && `through ${rule.edges.entity.name}`,
+    once && 'once',
+  ];
+  return { detail: compact(parts).join(', '), line: 'thick' };
+}
+
+export function effects(rule: ViewRule, write: ItemWrite, figures: Figures, pattern: WritePattern): Effect[] {
+  if (isFeed(rule)) return feedEffects(rule, write, figures, pattern);
   if (!concerns(write, rule.from, rule.fromInputs)) return [];
-  const skipped = compact([rule.once && 'update', rule.onDelete === 'keep' && 'delete']);
-  const actions = actionsOf(rule, write).filter((action) => !skipped.some((one) => one === action));
+  const actions = actionsOf(rule, write).filter((action) => takes(rule, action));
   const writes = actions.map((action) => {
     const fields = rule.fields.filter(({ value }) => rule.each || changesAny(write, attributesOf(inputsOf(value))));
     return { entity: rule.to, action, changes: action === 'update' ? fields.map(({ path }) => path) : [] };
   });
   // The source is read to plan, and again when the view's own record comes back.
   const overhead = reads(writes.length * readUnits(figures.bytes(rule.to)) + 2 * readUnits(figures.bytes(rule.from)));
-  // A transaction doubles the price of the item, and adds the watermark or the check of the source.
-  const transactions = actions.filter((action) =>
-    action === 'create' ? rule.once : action === 'delete' && rule.shared,
-  );
-  const extra = { readUnits: 0, writeUnits: transactions.length * (writeUnits(figures.bytes(rule.to)) + 2) };
   // An update of the list is taken to change one element.
   const items = rule.each && !changesAny(write, [rule.each]) ? Math.ceil(figures.listLength(rule.from, rule.each)) : 1;
   return [
     {
-      overhead: total([overhead, total([extra], items)]),
+      overhead: total([overhead, total([transactionCost(rule, actions, figures)], items)]),
       writes,
       ...(items > 1 && { fanOut: { typical: items, max: items } }),
     },
@@ -78,9 +82,11 @@ export function lint(rule: ViewRule): Finding[] {
   const values = fields.map(({ value }) => value);
   return [
     ...lintTests(`${place}.where`, where),
+    ...(isFeed(rule) ? lintTests(`${place}.through.where`, rule.edges.where) : []),
     ...lintDefaults(`${place}.ref`, ref.values()),
     ...lintDefaults(`${place}.fields`, values),
     ...unreadable(rule),
+    ...(isFeed(rule) ? ambiguousKey(rule) : []),
   ];
 }
 
@@ -111,12 +117,12 @@ function unreadable(rule: ViewRule): Finding[] {
 }
 
 const WRONG = { stale: [[]] };
-/** A file of items comes with no deployment. */
-const history = { earlier: [], gone: new Set<string>() };
 /** For each measurement: the keys that any view claims in an entity that several share. */
 const sharedClaims = new WeakMap<Memory, Map<string, boolean>>();
 
-export function gauge(rule: ViewRule, { map, verdicts, memory, now }: GaugeContext): Gauge {
+export function gauge(rule: ViewRule, context: GaugeContext): Gauge {
+  if (isFeed(rule)) return feedGauge(rule, context);
+  const { map, verdicts, memory, now } = context;
   /** The view keys that sources render, until their items are seen. */
   const expected = new Map<string, { readonly key: Key; readonly item: Item }>();
 
@@ -126,16 +132,13 @@ export function gauge(rule: ViewRule, { map, verdicts, memory, now }: GaugeConte
   const claimId = (key: Key): string => `${rule.to.name} ${keyId(key)}`;
   // One view speaks for the entity, and only where no rule may have left an unmarked item there by right.
   const flagsUnmarked = [rule, ...siblings].every(
-    (one) => isView(one) && one.onDelete === 'delete' && one.name >= rule.name,
+    (one) => isView(one) && !isFeed(one) && one.onDelete === 'delete' && one.name >= rule.name,
   );
 
   const plan = (key: Key, source: Key, item: Item | undefined, stored: Item | undefined): Plan => {
     const sources = (wanted: Key): Item | undefined => (keyId(wanted) === keyId(source) ? item : undefined);
-    return verdicts.plan(
-      key,
-      stored,
-      planView(map, rule, { key, source, stored, sources, history, first: presentFields(rule), now }),
-    );
+    const known = { sources, edges: () => undefined, deployments: NO_DEPLOYMENTS, first: presentFields(rule), now };
+    return verdicts.plan(key, stored, planView(map, rule, { ...known, target: { key, source }, stored }));
   };
 
   return {

@@ -1,8 +1,8 @@
 /** What a feed means, worked out from the map as written and from docs/feeds.md. */
 
 import type { Item } from '../../../lib/map/attribute-value.js';
-import type { FeedConfig } from '../../../lib/rules/feed/compile.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
+import type { FeedConfig } from '../../../lib/rules/view/options.js';
 import type { History } from './history.js';
 import { neededBy } from './judge-guard.js';
 import type { Rest } from './judge-rest.js';

@@ -4,7 +4,7 @@ import type { Item } from '../../../lib/map/attribute-value.js';
 import type { ValueConfig } from '../../../lib/map/config.js';
 import type { AggregateConfig } from '../../../lib/rules/aggregate/compile.js';
 import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
-import type { ViewConfig } from '../../../lib/rules/view/compile.js';
+import type { ViewConfig } from '../../../lib/rules/view/options.js';
 import type { Plain } from './judge-functions.js';
 import type { ServiceWrite } from './judge-write.js';
 import { asEntity, asLiving, entityOf, evaluate, type Holder, meets } from './meaning.js';

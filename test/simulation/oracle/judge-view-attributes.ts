@@ -1,7 +1,7 @@
 /** The application's attributes on the rows of views and feeds. From "Attributes of your own" in docs/views.md. */
 
 import type { Item } from '../../../lib/map/attribute-value.js';
-import type { ViewConfig } from '../../../lib/rules/view/compile.js';
+import type { ViewConfig } from '../../../lib/rules/view/options.js';
 import type { History, Origin } from './history.js';
 import { STAMPS } from './judge-stamps.js';
 import type { ServiceWrite } from './judge-write.js';

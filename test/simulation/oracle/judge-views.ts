@@ -2,7 +2,7 @@
 
 import type { AttributeValue, Item } from '../../../lib/map/attribute-value.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
-import type { ViewConfig } from '../../../lib/rules/view/compile.js';
+import type { ViewConfig } from '../../../lib/rules/view/options.js';
 import type { History, Origin, Version } from './history.js';
 import { edgeNamedIn, isFeed, judgeFeedGuard } from './judge-feed.js';
 import { judgeViewGuard } from './judge-guard.js';

@@ -1,8 +1,10 @@
 import { queueAfresh } from '../../../lib/engine/jobs/outbox.js';
 import { Outcome } from '../../../lib/engine/task.js';
-import { entryPlanner } from '../../../lib/rules/feed/entries.js';
-import { EDGE_CHANGED, entryTargets, settleLinks } from '../../../lib/rules/feed/tasks.js';
-import { WALK_ENTRIES, WALK_SOURCES } from '../../../lib/rules/feed/walks.js';
+import { viewPlanner } from '../../../lib/rules/view/planner.js';
+import { isFeed } from '../../../lib/rules/view/rule.js';
+import { EDGE_CHANGED, settleLinks } from '../../../lib/rules/view/side-tasks.js';
+import { afterItemChange } from '../../../lib/rules/view/tasks.js';
+import { WALK_ENTRIES, WALK_SOURCES } from '../../../lib/rules/view/walks.js';
 import { replace, swap, type Variant } from './variant.js';
 
 /** An edge's walks are handed out first, and only then does it add, or drop, its links. */
@@ -13,7 +15,7 @@ function walkBefore(step: 'link' | 'unlink'): void {
     await real(context, rule, early, walks);
     await queueAfresh(context, walks.next);
     const late = task.targets.map((target) => ({ key: target.key, [step]: target[step] }));
-    await settleLinks(context, rule, rule.edges, late);
+    if (isFeed(rule)) await settleLinks(context, rule, rule.edges, late);
     for (const target of task.targets) outcome.finish(target);
   });
 }
@@ -23,10 +25,10 @@ const inRefollows = (weaken: () => void): Variant => ({ ...inFollows(weaken), wo
 
 export const FEED_VARIANTS: Record<string, Variant> = {
   'unfollow-walks-sources': inFollows(() => replace(WALK_ENTRIES, 'run', () => WALK_SOURCES.run)),
-  'entry-records-ignored': inFollows(() => swap(entryTargets, () => () => [])),
+  'entry-records-ignored': inFollows(() => swap(afterItemChange, () => () => [])),
   'edge-link-last': inFollows(() => walkBefore('link')),
   'edge-unlink-last': inRefollows(() => walkBefore('unlink')),
   'edge-never-relinked': inRefollows(() =>
-    swap(entryPlanner, (real) => (context, rule, manner) => real(context, rule, { ...manner, relinks: false })),
+    swap(viewPlanner, (real) => (context, rule, options) => real(context, rule, { ...options, relinks: false })),
   ),
 };

@@ -9,7 +9,7 @@ import { readPath } from '../../../lib/map/path.js';
 import { ruleNames } from '../../../lib/map/rule.js';
 import type { CopyRule } from '../../../lib/rules/copy/compile.js';
 import { copy } from '../../../lib/rules/copy/index.js';
-import { historyOf } from '../../../lib/rules/view/ownership.js';
+import { deploymentsOf } from '../../../lib/rules/view/ownership.js';
 import { StreamPoller } from '../cloud/stream-poller.js';
 import { replace, swap, type Variant } from './variant.js';
 
@@ -35,7 +35,7 @@ export const HARM_VARIANTS: Record<string, Variant> = {
     world: 'deployments',
     caughtAs: ['wrong-view'],
     weaken: () =>
-      swap(historyOf, (real) => async (...args) => ({ ...(await real(...args)), gone: new Set() })),
+      swap(deploymentsOf, (real) => async (...args) => ({ ...(await real(...args)), gone: new Set() })),
   },
   'removed-rule-stays-paused': {
     world: 'deployments',

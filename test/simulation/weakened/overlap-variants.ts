@@ -1,10 +1,10 @@
 import { omit } from 'es-toolkit';
+import { awaitedWalks } from '../../../lib/engine/debounce.js';
 import { attemptJointly } from '../../../lib/engine/jobs/dispatch.js';
 import { queueAfresh } from '../../../lib/engine/jobs/outbox.js';
 import { mergePlans } from '../../../lib/engine/joint.js';
 import { hasTargets } from '../../../lib/engine/task.js';
 import type { WalkTarget } from '../../../lib/engine/walk.js';
-import { awaitedWalks } from '../../../lib/engine/walk-turns.js';
 import { changedSources } from '../../../lib/rules/copy/plan.js';
 import { WALK_COPIES } from '../../../lib/rules/copy/tasks.js';
 import { swap, type Variant } from './variant.js';

@@ -1,8 +1,8 @@
 import { itemAfter } from '../../../lib/engine/write.js';
-import { materialize } from '../../../lib/rules/materialized/attributes.js';
-import { presentFields, readFirstFields } from '../../../lib/rules/materialized/first-fields.js';
-import { withGrace } from '../../../lib/rules/materialized/grace.js';
-import { removing } from '../../../lib/rules/materialized/moves.js';
+import { materialize } from '../../../lib/rules/view/attributes.js';
+import { presentFields, readFirstFields } from '../../../lib/rules/view/first-fields.js';
+import { withGrace } from '../../../lib/rules/view/grace.js';
+import { removing } from '../../../lib/rules/view/moves.js';
 import { alterPlans, swap, type Variant } from './variant.js';
 
 const inNotes = (weaken: () => void): Variant => ({ world: 'annotations', caughtAs: ['lost-attribute'], weaken });

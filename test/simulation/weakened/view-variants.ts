@@ -1,13 +1,14 @@
 import { askSiblings, writeMarker } from '../../../lib/engine/marker.js';
 import type { Write } from '../../../lib/engine/write.js';
 import { view } from '../../../lib/rules/view/index.js';
-import { dueTurns } from '../../../lib/rules/view/once.js';
-import { digestOf, pinsOf, planView } from '../../../lib/rules/view/plan.js';
+import { dueWatermarks } from '../../../lib/rules/view/once.js';
+import { digestOf, pinsOf } from '../../../lib/rules/view/ownership.js';
+import { planView } from '../../../lib/rules/view/plan.js';
 import { replace, swap, type Variant } from './variant.js';
 
 /** Changes the write that moves each watermark. */
 const alterWatermarks = (alter: (write: Write) => Write) => (): void =>
-  swap(dueTurns, (real) => async (...args) => {
+  swap(dueWatermarks, (real) => async (...args) => {
     const due = await real(...args);
     return new Map(Array.from(due, ([target, write]) => [target, alter(write)]));
   });

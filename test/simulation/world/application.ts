@@ -1,7 +1,7 @@
 import type { Change } from '../../../lib/engine/change.js';
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
-import type { ViewConfig } from '../../../lib/rules/view/compile.js';
+import type { ViewConfig } from '../../../lib/rules/view/options.js';
 import type { Cloud } from '../cloud/cloud.js';
 import type { Dice } from '../cloud/dice.js';
 import type { History } from '../oracle/history.js';

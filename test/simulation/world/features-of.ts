@@ -1,8 +1,7 @@
 import type { FanoutMap } from '../../../lib/map/fanout-map.js';
 import type { AggregateRule } from '../../../lib/rules/aggregate/compile.js';
 import type { CopyRule } from '../../../lib/rules/copy/compile.js';
-import type { FeedRule } from '../../../lib/rules/feed/compile.js';
-import type { ViewRule } from '../../../lib/rules/view/compile.js';
+import type { FeedRule, ViewRule } from '../../../lib/rules/view/rule.js';
 
 type AnyRule =
   | (FeedRule & { kind: 'feed' })

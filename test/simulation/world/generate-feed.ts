@@ -1,5 +1,5 @@
 import type { PredicateConfig, ValueConfig } from '../../../lib/map/config.js';
-import type { FeedConfig } from '../../../lib/rules/feed/compile.js';
+import type { FeedConfig } from '../../../lib/rules/view/options.js';
 import type { Dice } from '../cloud/dice.js';
 import { OWN_KEYS } from './entities.js';
 

@@ -1,9 +1,8 @@
 import type { PredicateConfig, ValueConfig } from '../../../lib/map/config.js';
 import type { AggregateConfig } from '../../../lib/rules/aggregate/compile.js';
 import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
-import type { FeedConfig } from '../../../lib/rules/feed/compile.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
-import type { ViewConfig } from '../../../lib/rules/view/compile.js';
+import type { FeedConfig, ViewConfig } from '../../../lib/rules/view/options.js';
 import type { Dice } from '../cloud/dice.js';
 import { MISSPELT } from './attributes.js';
 import { isOwn, OWN_KEYS } from './entities.js';

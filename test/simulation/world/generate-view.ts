@@ -1,6 +1,6 @@
 /** Views with `each`, `adopt`, `otherFields` and `once`, and several views into one entity. */
 
-import type { ViewConfig } from '../../../lib/rules/view/compile.js';
+import type { ViewConfig } from '../../../lib/rules/view/options.js';
 import type { Dice } from '../cloud/dice.js';
 import { isOwn } from './entities.js';
 import type { Slot } from './generate-rule.js';

@@ -3,7 +3,7 @@ import { FanoutError } from '../../../lib/map/fanout-error.js';
 import type { FanoutMap } from '../../../lib/map/fanout-map.js';
 import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
 import { compileMap, type FanoutConfig } from '../../../lib/rules/index.js';
-import type { ViewConfig } from '../../../lib/rules/view/compile.js';
+import type { ViewConfig } from '../../../lib/rules/view/options.js';
 import type { Dice } from '../cloud/dice.js';
 import { OWN_KEYS } from './entities.js';
 import { EventGenerator } from './events.js';

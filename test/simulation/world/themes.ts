@@ -1,7 +1,7 @@
 import type { Tuning } from '../../../lib/engine/tuning.js';
 import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
-import type { FeedConfig } from '../../../lib/rules/feed/compile.js';
 import type { MirrorConfig } from '../../../lib/rules/mirror/compile.js';
+import type { FeedConfig } from '../../../lib/rules/view/options.js';
 import type { Action } from './application.js';
 import type { Aim } from './faults.js';
 import { FUNCTIONS, type Variety } from './generate-function.js';

@@ -1,26 +1,22 @@
-/** What audit, explain and cleanup say of feeds. */
+/** What audit and explain say of a feed's sources and edges, and of its links. */
 
 import { compact, uniqBy } from 'es-toolkit';
 import { outOfTime } from '../../engine/engine.js';
 import type { Pass } from '../../engine/kind.js';
 import { linkKey } from '../../engine/links.js';
-import { markerOf, ruleOfMarker, siblingsOf } from '../../engine/marker.js';
+import type { Relation } from '../../engine/relation.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { Entity, FanoutMap } from '../../map/fanout-map.js';
 import { keyId, keyOf } from '../../map/key.js';
-import { matchEntity, matchLive } from '../../map/match-key.js';
+import { matchLive } from '../../map/match-key.js';
 import { formatPath } from '../../map/path.js';
 import { holds, testedPaths } from '../../map/predicate.js';
-import type { Rule } from '../../map/rule.js';
-import type { Account, Planned, Question, Scope, Spot, Standing, StrayFinder } from '../audit.js';
-import { leftInItem } from '../materialized/audit.js';
+import type { Account, Planned, Question, Scope, Standing } from '../audit.js';
 import { counted } from '../wording.js';
-import type { FeedRule } from './compile.js';
-import { type EntryPlan, entriesPass, isBeforeHistory, isInPlace, plansAlong } from './passes.js';
-import { isWrittenBy } from './plan.js';
+import { type EntryPlan, isBeforeHistory, isInPlace, itemsPass, plansAlong } from './passes.js';
+import { type FeedRule, isFeed, type ViewRule } from './rule.js';
 import { halfOf, halfOfKey, isLinked, qualified, type Side } from './side.js';
-import type { SideTarget } from './tasks.js';
+import type { SideTarget } from './side-tasks.js';
 import { pageOfEdges, pageOfEntries, pageOfSources } from './walks.js';
 
 const sideOf = ({ sources, edges }: FeedRule, { role }: Pass): Side | undefined =>
@@ -28,39 +24,49 @@ const sideOf = ({ sources, edges }: FeedRule, { role }: Pass): Side | undefined 
 
 const lacksValue = (side: Side, item: Item): boolean => qualified(side, item) !== undefined && !halfOf(side, item);
 
-export const ends = ({ from, to }: FeedRule): [Entity, Entity] => [to, from];
-
-export async function remarksOn(
-  { context, dryRun }: Scope,
+export async function remarksOnFeed(
+  scope: Scope,
   rule: FeedRule,
   pass: Pass,
   planned: readonly Planned[],
 ): Promise<Partial<Standing>[]> {
   const side = sideOf(rule, pass);
-  if (!side) return [];
   const targets = planned.map(({ plan }): SideTarget => plan.observation.target);
-  const linksOf = ({ key, link = [] }: SideTarget): Key[] =>
-    dryRun ? [] : link.map((join) => linkKey(side.relation, join, key));
-  const linked = await context.store.getAll(STATE_TABLE, targets.flatMap(linksOf));
+  const unlinked = await unlinkedAmong(scope, side?.relation ?? rule.entries, targets);
   return targets.map((target, i) => ({
-    unlinked: !linksOf(target).every(linked),
-    // The edges may have been looked at already, so a source that is linked now walks them itself.
-    target: { ...target, scanned: side === rule.edges || undefined },
-    sources: lacksValue(side, planned[i]?.item ?? {}) ? [{ state: 'no-reference' }] : [],
+    unlinked: unlinked.includes(target),
+    ...(side && {
+      // The edges may have been looked at already, so a source that is linked now walks them itself.
+      target: { ...target, scanned: side === rule.edges || undefined },
+      sources: lacksValue(side, planned[i]?.item ?? {}) ? [{ state: 'no-reference' }] : [],
+    }),
   }));
 }
 
-export function alsoShown(rule: FeedRule, pass: Pass, item: Item): SideTarget | undefined {
+async function unlinkedAmong(
+  { context, dryRun }: Scope,
+  relation: Relation | undefined,
+  targets: readonly SideTarget[],
+): Promise<SideTarget[]> {
+  if (dryRun || !relation) return [];
+  const linksOf = ({ key, link = [] }: SideTarget): Key[] => link.map((source) => linkKey(relation, source, key));
+  const linked = await context.store.getAll(STATE_TABLE, targets.flatMap(linksOf));
+  return targets.filter((target) => !linksOf(target).every(linked));
+}
+
+export function sideWithoutValue(rule: FeedRule, pass: Pass, item: Item): SideTarget | undefined {
   const side = sideOf(rule, pass);
   return side && lacksValue(side, item) ? { key: keyOf(pass.table, item) } : undefined;
 }
 
 /** For a source or an edge: how its entries stand, and why it has none, or not all. */
 export async function accountFor(
-  { context, dryRun }: Scope,
-  rule: FeedRule,
+  scope: Scope,
+  rule: ViewRule,
   { entities, key, item, limit }: Question,
 ): Promise<Account | undefined> {
+  if (!isFeed(rule)) return undefined;
+  const { context, dryRun } = scope;
   const side = [rule.sources, rule.edges].find(({ entity }) => entities.includes(entity));
   if (!side) return undefined;
   const current = halfOf(side, item);
@@ -81,11 +87,8 @@ export async function accountFor(
     else plans.push(one);
   }
   const link = isLinked(side) && !dryRun ? side.relation.sourcesOf(item) : [];
-  const linked = await context.store.getAll(
-    STATE_TABLE,
-    link.map((join) => linkKey(side.relation, join, key)),
-  );
-  const unlinked = link.some((join) => !linked(linkKey(side.relation, join, key)));
+  const target: SideTarget = { key, link, halves: compact([half]) };
+  const unlinked = (await unlinkedAmong(scope, side.relation, [target])).length > 0;
   const [source, edge] = [rule.from.name, rule.edges.entity.name];
   const notes = compact([
     dryRun &&
@@ -96,7 +99,7 @@ export async function accountFor(
     current && !dryRun && met.length === 0 && `No ${side === rule.sources ? edge : source} that qualifies joins it.`,
     current &&
       without.other > 0 &&
-      `No entry is due for ${counted(without.other, 'pair')}: the other side does not qualify, or the entry has expired.`,
+      `No entry is due for ${counted(without.other, 'pair')}: the other side does not qualify, or the entry has expired${rule.once ? ', was dismissed, or was due before the rule' : ''}.`,
     without.older > 0 &&
       `No entry is due for ${counted(without.older, 'pair')}: the ${source} is older than the history that the ${edge} brought in.`,
     current &&
@@ -104,10 +107,9 @@ export async function accountFor(
       rule.latest !== undefined &&
       `Of each ${source} from before it, history brings in only the latest ${rule.latest}.`,
   ]);
-  const target: SideTarget = { key, link, halves: compact([half]) };
   const more = met.length > limit || outOfTime(context);
   return {
-    pass: entriesPass(rule),
+    pass: itemsPass(rule),
     plans,
     notes,
     more,
@@ -124,25 +126,3 @@ function whyNoEntries(side: Side, item: Item | undefined): string | undefined {
     return `It does not meet ${where} (${testedPaths(unmet).map(formatPath).join(', ') || 'its key'}), so it gives no entries.`;
   return halfOf(side, item) ? undefined : 'It lacks a value that through.on or ref reads, so it gives no entries.';
 }
-
-export function notesOn({ from, edges }: FeedRule, item: Item | undefined): string[] {
-  return item ? [] : [`To see why there is no such entry, explain its ${from.name} and its ${edges.entity.name}.`];
-}
-
-const isFeed = (rule: Rule): rule is FeedRule => rule.kind === 'feed';
-
-/** Where a plain view writes the entity too, it reports the strays. */
-export async function strayFinder({ context: { map }, rules }: Scope): Promise<StrayFinder> {
-  const feeds = rules.filter(isFeed).filter((feed) => siblingsOf(map, feed).every(isFeed));
-  return (table, item) => {
-    const marker = markerOf(table, item);
-    const writer = marker && ruleOfMarker(map, marker.rule);
-    if (writer && isFeed(writer) && writer.to.table !== table)
-      return { status: 'left-behind', rule: writer.name, role: 'entry' };
-    const feed = marker ? undefined : feeds.find(({ to }) => to.table === table && matchEntity(to, item));
-    return feed && { status: 'unmarked', rule: feed.name, role: 'entry' };
-  };
-}
-
-export const leftOn = (_map: FanoutMap, rule: FeedRule, item: Item): Spot[] | 'item' =>
-  isWrittenBy(rule, item) ? leftInItem(rule, item) : [];

@@ -1,7 +1,7 @@
 /** A feed joins two sides, its sources and its edges. This is what one item of a side gives to the join. Pure. */
 
 import { RANK } from '../../engine/links.js';
-import type { Relation } from '../../engine/walk.js';
+import type { Relation } from '../../engine/relation.js';
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
 import type { Entity } from '../../map/fanout-map.js';
 import { keyId } from '../../map/key.js';
@@ -27,6 +27,8 @@ export interface Side {
   readonly by?: Value | undefined;
   /** Every attribute that the rule reads. */
   readonly inputs: readonly Path[];
+  /** Those of them that decide which keys its pairs claim. */
+  readonly claimInputs: readonly Path[];
   /** From a join to the items that have it. */
   readonly relation: Relation;
 }

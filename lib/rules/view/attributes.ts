@@ -5,19 +5,20 @@ import { type Marker, markerOf, writeMarker } from '../../engine/marker.js';
 import type { Wanted, WantedEdit } from '../../engine/plan.js';
 import type { Item } from '../../map/attribute-value.js';
 import { VIEW_MARKER } from '../../map/fanout-map.js';
-import { keyAttributes, keyId } from '../../map/key.js';
+import { keyAttributes } from '../../map/key.js';
 import { type Edit, formatPath, itemFrom, type Path, readPath, startsWith } from '../../map/path.js';
-import { type FirstFields, pathsOf, presentFields } from './first-fields.js';
-import type { MaterializedRule } from './rule.js';
+import { type FirstFields, presentFields } from './first-fields.js';
+import { pathsOf, type ViewRule } from './rule.js';
+import { ownerId } from './target.js';
 
 /** What the rule in an item's marker wrote there. An item with no marker is about to be adopted. */
-function writtenIn(rule: MaterializedRule, item: Item, first: FirstFields): readonly Path[] {
+function writtenIn(rule: ViewRule, item: Item, first: FirstFields): readonly Path[] {
   const marker = markerOf(rule.to.table, item);
   return (marker && (marker.fields ?? first(marker.rule))) ?? pathsOf(rule);
 }
 
 /** The values of an item outside `paths`, but for its key, its marker and its entity's `onWrite`. */
-export function valuesOutside({ to }: MaterializedRule, item: Item, paths: readonly Path[]): Edit[] {
+export function valuesOutside({ to }: ViewRule, item: Item, paths: readonly Path[]): Edit[] {
   const names = [
     VIEW_MARKER,
     ...keyAttributes(to.table).map(({ name }) => name),
@@ -34,24 +35,24 @@ export function valuesOutside({ to }: MaterializedRule, item: Item, paths: reado
 }
 
 /** The application's values in an item: those that no definition of its rule wrote. */
-export const applicationValues = (rule: MaterializedRule, item: Item, first: FirstFields): Edit[] =>
+export const applicationValues = (rule: ViewRule, item: Item, first: FirstFields): Edit[] =>
   valuesOutside(rule, item, writtenIn(rule, item, first));
 
 /** As far as the item alone tells. A field that the rule has only just dropped may be taken for the application's. */
-export const holdsApplicationValues = (rule: MaterializedRule, item: Item): boolean =>
+export const holdsApplicationValues = (rule: ViewRule, item: Item): boolean =>
   applicationValues(rule, item, presentFields(rule)).length > 0;
 
 export interface Writing {
   readonly marker: Marker;
   readonly edits: readonly WantedEdit[];
   readonly stored: Item | undefined;
-  /** The item was another source's or pair's, so nothing in it is meant for this one. */
+  /** The item was another owner's, so nothing in it is meant for this one. */
   readonly replaces: boolean;
   readonly first: FirstFields;
 }
 
 /** An item with its marker and fields, without what only an earlier definition wrote, and with all else that it has. */
-export function materialize(rule: MaterializedRule, writing: Writing): Wanted {
+export function materialize(rule: ViewRule, writing: Writing): Wanted {
   const { edits, stored, replaces, first } = writing;
   const { shared } = writing.marker;
   const written = stored ? writtenIn(rule, stored, first) : [];
@@ -73,7 +74,7 @@ export function materialize(rule: MaterializedRule, writing: Writing): Wanted {
 
 /** A value that the application had at a new field's path stays its own, so a rollback leaves the path for `undo`. */
 function listedFields(
-  rule: MaterializedRule,
+  rule: ViewRule,
   { edits, stored, replaces, first }: Writing,
   written: readonly Path[],
 ): Path[] | undefined {
@@ -87,7 +88,4 @@ function listedFields(
 }
 
 const hasSameOwner = (a: Marker, b: Marker): boolean =>
-  a.rule === b.rule &&
-  keyId(a.source) === keyId(b.source) &&
-  keyId(a.edge ?? {}) === keyId(b.edge ?? {}) &&
-  !a.shared === !b.shared;
+  a.rule === b.rule && ownerId(a) === ownerId(b) && !a.shared === !b.shared;

@@ -8,40 +8,35 @@ import type { Wanted } from '../../engine/plan.js';
 import type { Planner } from '../../engine/reconcile.js';
 import { effectOf } from '../../engine/rollout/trial.js';
 import { expiry, numberAt, STATE_TABLE, stateItem, stateKey } from '../../engine/state/state-table.js';
-import type { Outcome, Target } from '../../engine/task.js';
+import type { Outcome } from '../../engine/task.js';
 import { graceSecondsOf } from '../../engine/tuning.js';
 import type { Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import { distinctKeys, keyId } from '../../map/key.js';
 import type { Proposer } from './moves.js';
-import type { MaterializedRule } from './rule.js';
+import type { ViewRule } from './rule.js';
+import type { ViewTarget } from './target.js';
 
-export interface GracedTarget extends Target {
-  /** It comes back from a wait, so it is no news that its item is unclaimed. */
-  readonly waited?: boolean | undefined;
-}
-
-const graceKey = ({ storedName }: MaterializedRule, key: Key): Key =>
-  stateKey(`unclaimed#${hash(storedName, keyId(key))}`);
+const graceKey = ({ storedName }: ViewRule, key: Key): Key => stateKey(`unclaimed#${hash(storedName, keyId(key))}`);
 
 /** Holds back each removal whose grace has not ended. With no `outcome` it only looks, and starts no grace. */
-export function withGrace<T extends GracedTarget>(
+export function withGrace(
   context: Context,
-  rule: MaterializedRule,
-  propose: Proposer<T>,
-  outcome?: Outcome<T>,
-): Planner<T> {
+  rule: ViewRule,
+  propose: Proposer,
+  outcome?: Outcome<ViewTarget>,
+): Planner<ViewTarget> {
   const { store, clock, tuning } = context;
   const grace = graceSecondsOf(tuning, rule);
   if (grace === 0 || rule.mode === 'observe') return propose;
   // The engine may plan a target more than once.
-  const postponed = new Set<T>();
+  const postponed = new Set<ViewTarget>();
   return async (observations) => {
     const proposals = await propose(observations);
     const keys = observations.flatMap(({ target }, i) => (proposals[i]?.removal ? [graceKey(rule, target.key)] : []));
     const noted = await store.getAll(STATE_TABLE, keys);
     const now = clock.now();
-    const [starting, waiting] = [[] as Key[], new Map<T, number>()];
+    const [starting, waiting] = [[] as Key[], new Map<ViewTarget, number>()];
     const wanted = observations.map(({ target }, i): Wanted => {
       const proposal = proposals[i] ?? {};
       if (!proposal.removal) return proposal;
@@ -64,7 +59,7 @@ export function withGrace<T extends GracedTarget>(
       postponed.add(target);
       // A backfill counts the deletion now, since it may have ended by the time that the grace does.
       if (!target.waited) outcome?.losses.push(effectOf(rule, { kind: 'deleted', paths: [[]], counts: true }));
-      const resumed: T = { ...target, image: undefined, replaced: undefined, waited: true };
+      const resumed: ViewTarget = { ...target, image: undefined, replaced: undefined, waited: true };
       outcome?.postpone(target, seconds, resumed);
     }
     return wanted;

@@ -1,16 +1,14 @@
 /**
- * What a record sets off. Each side is linked before it walks the other, so of a source and an edge that appear
+ * What the record of a feed's source or edge sets off. Each side is linked before it walks the other, so of a source and an edge that appear
  * together, one finds the other.
  *
  * | A source changes | Link it, then walk the edges, for each half that it has had |
  * | An edge changes  | Link or unlink it, then walk the entries that it had, and the sources if it qualifies |
- * | An entry changes | Check it against its pair |
  */
 
 import { compact, differenceBy, uniqBy } from 'es-toolkit';
 import { z } from 'zod';
-import { affects, type Change, lacksImage, lastImage } from '../../engine/change.js';
-import { withReplaced } from '../../engine/contest.js';
+import { affects, type Change, lacksImage } from '../../engine/change.js';
 import type { Context } from '../../engine/engine.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
 import { addLinks, LINK_FIELDS, type LinkTarget, linksAfter, unlink } from '../../engine/links.js';
@@ -20,42 +18,48 @@ import { WALK } from '../../engine/walk.js';
 import type { Table } from '../../map/fanout-map.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
-import type { FeedRule } from './compile.js';
-import { type EntryTarget, pairId, targetOfEntry } from './plan.js';
+import { type FeedRule, isFeed, type ViewRule } from './rule.js';
 import { type Half, halfId, halfOf, halfOfKey, isLinked, type Side } from './side.js';
-import { WALK_EDGES, WALK_ENTRIES, WALK_SOURCES, type Walker } from './walks.js';
+import { type SideWalk, WALK_EDGES, WALK_ENTRIES, WALK_SOURCES } from './walks.js';
+
+/** With `once`, it says when a record showed the item coming to have it. */
+type ShownHalf = Half & Pick<SideWalk, 'startedAt'>;
 
 /** A source or an edge that has changed. */
 export interface SideTarget extends LinkTarget {
   /** Those of its images. */
-  readonly halves?: readonly Half[] | undefined;
+  readonly halves?: readonly ShownHalf[] | undefined;
   /** One record gave it a half, where it had none. */
   readonly fresh?: boolean | undefined;
   /** A scan met it, and it need not have changed. A backfill walks from the edges, so it only links the sources. */
   readonly scanned?: boolean | undefined;
 }
 
-export function react(rule: FeedRule, table: Table, changes: readonly Change[]): ItemTask[] {
-  const ofEntries = table === rule.to.table ? changes : [];
-  return [
-    ...[rule.sources, rule.edges].map((side) => ({
-      kind: side.role,
-      rule: rule.name,
-      targets: side.entity.table === table ? sideTargets(side, changes) : [],
-    })),
-    { kind: 'entry', rule: rule.name, targets: withReplaced(rule, entryTargets(rule, ofEntries), ofEntries) },
-  ];
+export function sideTasks(rule: FeedRule, table: Table, changes: readonly Change[]): ItemTask[] {
+  return [rule.sources, rule.edges].map((side) => ({
+    kind: side.role,
+    rule: rule.name,
+    targets: side.entity.table === table ? sideTargets(rule, side, changes) : [],
+  }));
 }
 
-function sideTargets(side: Side, changes: readonly Change[]): SideTarget[] {
+function sideTargets({ once }: FeedRule, side: Side, changes: readonly Change[]): SideTarget[] {
   const targets = new Map<string, SideTarget>();
   for (const change of changes) {
-    if (!affects(change, side.inputs) || !matchKey(side.entity, change.key)) continue;
+    if (!affects(change, once ? side.claimInputs : side.inputs) || !matchKey(side.entity, change.key)) continue;
     const [had, has] = [halfOf(side, change.before), halfOf(side, change.after)];
     const blind = lacksImage(change);
     if (!had && !has && !blind) continue;
     const earlier = targets.get(keyId(change.key));
-    const halves = compact([...(earlier?.halves ?? []), had, has, blind && halfOfKey(side, change.key)]);
+    const starts = once && has && !blind && (!had || halfId(had) !== halfId(has));
+    const started = starts && { ...has, startedAt: change.at };
+    const halves: ShownHalf[] = compact([
+      started,
+      ...(earlier?.halves ?? []),
+      had,
+      has,
+      blind && halfOfKey(side, change.key),
+    ]);
     targets.set(keyId(change.key), {
       ...linksAfter(side.relation, earlier, change),
       image: undefined,
@@ -64,20 +68,6 @@ function sideTargets(side: Side, changes: readonly Change[]): SideTarget[] {
     });
   }
   return [...targets.values()];
-}
-
-/** The pairs that both images name. The service's own writes are among them, which repairs one that lost a race. */
-export function entryTargets(rule: FeedRule, changes: readonly Change[]): EntryTarget[] {
-  const images = new Map(changes.map((change) => [keyId(change.key), lastImage(change)]));
-  // An attribute of the application's is no concern of the rule's.
-  const relevant = changes.filter((change) => rule.strips || affects(change, rule.toInputs));
-  const targets = compact(
-    relevant.flatMap(({ before, after }) => [targetOfEntry(rule, before), targetOfEntry(rule, after)]),
-  );
-  return uniqBy(targets, (target) => keyId(target.key) + pairId(target)).map((target) => ({
-    ...target,
-    image: images.get(keyId(target.key)),
-  }));
 }
 
 /** What became of a changed item. */
@@ -112,24 +102,30 @@ export async function settleLinks(
   return targets.map((target) => ({ target, current: halfOf(side, found(target.key)) }));
 }
 
-type Walks = [kind: { readonly name: string }, walker: Walker][];
+type Walks = [kind: { readonly name: string }, walk: SideWalk][];
 
-function walksOfSource({ target: { key, halves = [], fresh, scanned }, current }: Settled): Walks {
+function walksOfSource({ once }: FeedRule, { target: { key, halves = [], fresh, scanned }, current }: Settled): Walks {
   const all = scanned ? [] : uniqBy(compact([...halves, current]), halfId);
-  return all.map((half) => [WALK_EDGES, { key, ...half, fresh: fresh && current !== undefined }]);
+  // Only an edit is debounced. A new, moved or deleted source never waits.
+  const edited = (!once && !fresh && current !== undefined && all.length === 1) || undefined;
+  return all.map((half) => [WALK_EDGES, { key, ...half, fresh: fresh && current !== undefined, edited }]);
 }
 
-export function walksOfEdge({ target: { key, halves = [], fresh, scanned }, current }: Settled): Walks {
+function walksOfEdge(rule: FeedRule, { target: { key, halves = [], fresh, scanned }, current }: Settled): Walks {
   const earlier = (fresh || scanned) && current ? differenceBy(halves, [current], halfId) : halves;
-  const partitions = uniqBy(earlier, ({ parts }) => keyId(parts));
-  return [
-    ...partitions.map((half): Walks[number] => [WALK_ENTRIES, { key, ...half }]),
-    ...compact([current]).map((half): Walks[number] => [WALK_SOURCES, { key, ...half, fresh }]),
-  ];
+  // Links lead to all of an edge's entries, whichever half it had.
+  const places = uniqBy(earlier, ({ parts }) => (rule.entries ? '' : keyId(parts)));
+  const walks = places.map(({ join, parts }): Walks[number] => [WALK_ENTRIES, { key, join, parts }]);
+  if (!current) return walks;
+  const shown = halves.find((half) => halfId(half) === halfId(current));
+  walks.push([WALK_SOURCES, { key, ...current, ...shown, fresh }]);
+  if (scanned && rule.adopts && rule.latest !== undefined)
+    walks.push([WALK_SOURCES, { key, ...current, adoptOnly: true }]);
+  return walks;
 }
 
-function changeOf(role: Side['role'], walksOf: (settled: Settled) => Walks): TaskKind<FeedRule, ItemTask<SideTarget>> {
-  const halves = z.array(z.strictObject({ join: FIELD.key, parts: FIELD.key })).optional();
+function changeOf(role: Side['role'], walksOf: typeof walksOfEdge): TaskKind<ViewRule, ItemTask<SideTarget>> {
+  const halves = z.array(z.strictObject({ join: FIELD.key, parts: FIELD.key, startedAt: FIELD.time })).optional();
   return {
     name: role,
     fields: {},
@@ -138,11 +134,14 @@ function changeOf(role: Side['role'], walksOf: (settled: Settled) => Walks): Tas
     size: WALK.size,
     group: WALK.group,
     async run(context, rule, task, outcome) {
+      // A plain view has taken the feed's name, and gets a backfill of its own.
+      if (!isFeed(rule)) return void task.targets.map((target) => outcome.finish(target));
       // The walks come after the unlink. Otherwise an edge could come back, have its entries found right, and then lose
       // its link, just before a source goes that only that link leads from.
-      const walks = (await settleLinks(context, rule, rule[`${role}s`], task.targets)).flatMap(walksOf);
+      const settled = await settleLinks(context, rule, rule[`${role}s`], task.targets);
+      const walks = settled.flatMap((one) => walksOf(rule, one));
       for (const { name } of new Set(walks.map(([kind]) => kind))) {
-        const targets = walks.flatMap(([kind, walker]) => (kind.name === name ? walker : []));
+        const targets = walks.flatMap(([kind, walk]) => (kind.name === name ? walk : []));
         for (const batch of inBatches({ kind: name, rule: rule.name, targets }, context.tuning.walksPerJob))
           outcome.follow(batch);
       }

@@ -11,9 +11,10 @@ import { keyAt, STATE_TABLE } from '../../engine/state/state-table.js';
 import { queryOf } from '../../engine/walk.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { keyId, keyOf } from '../../map/key.js';
-import type { FeedRule } from './compile.js';
-import type { EntryTarget, Pair, Sides } from './plan.js';
+import type { Owners } from './claims.js';
+import type { FeedRule } from './rule.js';
 import { halfOf, isLinked } from './side.js';
+import type { OwnedTarget } from './target.js';
 
 /** A page of the sources of a join, the latest first. */
 export async function latestSources(
@@ -50,18 +51,18 @@ export async function latestSources(
 export async function beyondHistory(
   context: Context,
   rule: FeedRule,
-  pairs: readonly EntryTarget[],
-  { sources, edges }: Sides,
-): Promise<ReadonlySet<Pair | undefined>> {
+  pairs: readonly OwnedTarget[],
+  { sources, edges }: Owners,
+): Promise<ReadonlySet<OwnedTarget | undefined>> {
   const { latest } = rule;
   const existing = pairs.filter(({ source }) => sources(source));
   if (latest === undefined || existing.length === 0) return new Set();
   // What a command finds, or what comes back from its grace, may be left from a rollout that has since ended.
   const mayBeRule = context.role === 'command' || (await rolloutOf(context, rule)) !== undefined;
-  const lost = new Set(existing.filter(({ edge, waited }) => waited || (mayBeRule && edges(edge))));
+  const lost = new Set(existing.filter(({ edge = {}, waited }) => waited || (mayBeRule && edges(edge))));
   const unfollowed = existing.flatMap((pair) => {
     const half = halfOf(rule.sources, sources(pair.source));
-    return half && !lost.has(pair) && !halfOf(rule.edges, edges(pair.edge)) ? { pair, join: half.join } : [];
+    return half && !lost.has(pair) && !halfOf(rule.edges, edges(pair.edge ?? {})) ? { pair, join: half.join } : [];
   });
   await sideBySide(
     Object.values(groupBy(unfollowed, ({ join }) => keyId(join))),

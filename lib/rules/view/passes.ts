@@ -1,4 +1,4 @@
-/** A feed is seen whole from its edges, which lead to the entries that should be, and from the entries that are. */
+/** A view is seen whole from its owners, which lead to the items that should be, and from the items that are. */
 
 import { compact } from 'es-toolkit';
 import { type Context, outOfTime } from '../../engine/engine.js';
@@ -8,17 +8,19 @@ import { observe, plan } from '../../engine/reconcile.js';
 import { sideBySide } from '../../engine/retry.js';
 import { keyAt, STATE_TABLE, textAt } from '../../engine/state/state-table.js';
 import { keyId, keyOf } from '../../map/key.js';
-import type { FeedRule } from './compile.js';
-import { entryPlanner } from './entries.js';
-import { type EntryTarget, pairId, targetOfEntry } from './plan.js';
+import { viewPlanner } from './planner.js';
+import { type FeedRule, isFeed, roleOf, type ViewRule } from './rule.js';
 import { halfOf, isLinked, rankOf, type Side } from './side.js';
-import type { SideTarget } from './tasks.js';
-import { type EntryPage, horizonKey, type Pager, pageOfSources, type Walker } from './walks.js';
+import type { SideTarget } from './side-tasks.js';
+import { type OwnedTarget, ownerId, targetOfItem, targetsOfSource, type ViewTarget } from './target.js';
+import { type EntryPage, horizonKey, type Pager, pageOfSources, type SideWalk } from './walks.js';
 
-export function passes(rule: FeedRule): Pass[] {
+export function passes(rule: ViewRule): Pass[] {
+  const items = itemsPass(rule);
+  if (!isFeed(rule)) return [sourcesPass(rule), { ...items, revisits: true }];
   const edges: Pass<SideTarget> = {
     ...sidePass(rule.edges),
-    leadsTo: entriesPass(rule),
+    leadsTo: items,
     inspect: (context, scanned) =>
       sideBySide(scanned, context.tuning.concurrency, async (observation) => ({
         ...asItIs(observation),
@@ -26,7 +28,7 @@ export function passes(rule: FeedRule): Pass[] {
       })),
   };
   // The sources are linked first, since the edges are to find them.
-  return compact([isLinked(rule.sources) && sidePass(rule.sources), edges, entriesPass(rule)]);
+  return compact([isLinked(rule.sources) && sidePass(rule.sources), edges, items]);
 }
 
 const asItIs = (observation: Observation): Plan => ({ observation, stale: [], sources: [] });
@@ -49,41 +51,63 @@ function sidePass(side: Side): Pass<SideTarget> {
   };
 }
 
-export function entriesPass(rule: FeedRule): Pass<EntryTarget> {
+export function itemsPass(rule: ViewRule): Pass<ViewTarget> {
   return {
-    name: 'entries',
-    role: 'entry',
-    task: 'entry',
+    name: isFeed(rule) ? 'entries' : 'views',
+    role: roleOf(rule),
+    task: roleOf(rule),
     entity: rule.to,
     table: rule.to.table,
-    target: (item) => targetOfEntry(rule, item),
-    inspect: (context, scanned) => plan(context, rule, entryPlanner(context, rule), scanned),
+    target(item) {
+      const target = targetOfItem(rule, item);
+      return target && isFeed(rule) && rule.entries ? { ...target, link: rule.entries.sourcesOf(item) } : target;
+    },
+    inspect: (context, scanned) => plan(context, rule, viewPlanner(context, rule), scanned),
   };
 }
 
-export type EntryPlan = Plan & { readonly observation: Observation<EntryTarget> };
+function sourcesPass(rule: ViewRule): Pass<ViewTarget> {
+  return {
+    ...itemsPass(rule),
+    name: 'sources',
+    table: rule.from.table,
+    // With `once`, an old source is owed no item, so its key need not be legal.
+    target: (item) => targetsOfSource(rule, item).filter(({ source }) => source || !rule.once),
+    inspect: (context, scanned) =>
+      plansFor(
+        context,
+        rule,
+        scanned.map(({ target }) => target),
+      ),
+  };
+}
+
+async function plansFor(context: Context, rule: ViewRule, targets: readonly ViewTarget[]): Promise<Plan[]> {
+  return itemsPass(rule).inspect(context, await observe(context, rule.to.table, targets));
+}
+
+export type EntryPlan = Plan & { readonly observation: Observation<OwnedTarget> };
 
 /** A whole walk in one go, for whoever only looks: the plan of each entry, page by page. It gives whether it got to the end. */
 export async function* plansAlong(
   context: Context,
   rule: FeedRule,
   pager: Pager,
-  start: Walker,
+  start: SideWalk,
 ): AsyncGenerator<EntryPlan[], boolean> {
-  let walker: Walker | undefined = start;
-  while (walker && !outOfTime(context)) {
-    const { entries, next }: EntryPage = await pager(context, rule, walker, context.tuning.batch);
-    const observations = await observe(context, rule.to.table, entries);
-    yield (await entriesPass(rule).inspect(context, observations)) as EntryPlan[];
-    walker = next;
+  let walk: SideWalk | undefined = start;
+  while (walk && !outOfTime(context)) {
+    const { entries, next }: EntryPage = await pager(context, rule, walk, context.tuning.batch);
+    yield (await plansFor(context, rule, entries)) as EntryPlan[];
+    walk = next;
   }
-  return !walker;
+  return !walk;
 }
 
 /** Whether what is stored under the pair's key names that pair. */
 export function isInPlace(rule: FeedRule, { observation: { target, item } }: EntryPlan): boolean {
-  const named = targetOfEntry(rule, item);
-  return named !== undefined && pairId(named) === pairId(target);
+  const named = targetOfItem(rule, item);
+  return named !== undefined && ownerId(named) === ownerId(target);
 }
 
 /** Whether an entry is missing only because its source is older than the edge's history went. */
@@ -93,7 +117,7 @@ export async function isBeforeHistory(context: Context, rule: FeedRule, { observ
   if (rule.latest === undefined || item) return false;
   const source = await store.get(rule.from.table, target.source);
   const half = halfOf(rule.sources, source);
-  const horizon = half && (await store.get(STATE_TABLE, horizonKey(rule, { key: target.edge, ...half })));
+  const horizon = half && (await store.get(STATE_TABLE, horizonKey(rule, { key: target.edge ?? {}, ...half })));
   const [last, rank] = [keyAt(horizon, 'source'), textAt(horizon, 'rank')];
   // A source that ties with the last one taken may have been left out.
   return !!last && !!rank && keyId(last) !== keyId(target.source) && rankOf(rule.sources, source) >= rank;

@@ -5,25 +5,24 @@ import type { Context } from '../../engine/engine.js';
 import { doubtsOf } from '../../engine/hold.js';
 import { type Observation, planOf, type Wanted } from '../../engine/plan.js';
 import { observe } from '../../engine/reconcile.js';
-import type { Target } from '../../engine/task.js';
 import { mayLose } from '../../engine/undo/loss.js';
 import { asObserved, itemAfter, stamped, type Write } from '../../engine/write.js';
 import { sameValue } from '../../map/attribute-value.js';
 import type { GuardedPath } from '../../map/guard.js';
 import { keyId } from '../../map/key.js';
 import { type Edit, outermost, readPath, startsWith } from '../../map/path.js';
-import { pathsOf } from './first-fields.js';
-import type { MaterializedRule } from './rule.js';
+import { pathsOf, type ViewRule } from './rule.js';
+import type { ViewTarget } from './target.js';
 
-/** What a view or a feed wants under one key, before moves and the grace are applied. */
-export interface Proposal<T extends Target> extends Wanted {
+/** What a view wants under one key, before moves and the grace are applied. */
+export interface Proposal extends Wanted {
   /** The item that is there goes, and cannot be rebuilt. */
-  readonly removal?: Removal<T> | undefined;
+  readonly removal?: Removal | undefined;
 }
 
-export interface Removal<T extends Target> {
-  /** The key that the item's source or pair claims instead. */
-  readonly successor?: T | undefined;
+export interface Removal {
+  /** The key that the item's owner claims instead. */
+  readonly successor?: ViewTarget | undefined;
   /** What the item would take there. */
   readonly values: readonly Edit[];
   /** The values are the application's, even at the paths of the rule's fields. */
@@ -31,23 +30,15 @@ export interface Removal<T extends Target> {
 }
 
 /** For an item that goes with these values of the application's. A rule that strips them neither moves them nor waits. */
-export function removing<T extends Target>(
-  { strips }: MaterializedRule,
-  values: readonly Edit[],
-  successor: T | undefined,
-): Proposal<T> {
+export function removing({ strips }: ViewRule, values: readonly Edit[], successor: ViewTarget | undefined): Proposal {
   if (values.length === 0) return {};
   return { irreversible: true, removal: strips ? undefined : { successor, values } };
 }
 
-export type Proposer<T extends Target> = (observations: readonly Observation<T>[]) => Promise<Proposal<T>[]>;
+export type Proposer = (observations: readonly Observation<ViewTarget>[]) => Promise<Proposal[]>;
 
 /** Turns each removal whose successor can take the item's values into a move. */
-export function withMoves<T extends Target>(
-  context: Context,
-  rule: MaterializedRule,
-  propose: Proposer<T>,
-): Proposer<T> {
+export function withMoves(context: Context, rule: ViewRule, propose: Proposer): Proposer {
   return async (observations) => {
     const proposals = await propose(observations);
     const successors = proposals.flatMap(({ removal }) => removal?.successor ?? []);
@@ -66,18 +57,18 @@ export function withMoves<T extends Target>(
   };
 }
 
-interface Move<T extends Target> {
-  readonly from: Observation<T>;
-  readonly proposal: Proposal<T>;
-  readonly to: Observation<T>;
+interface Move {
+  readonly from: Observation<ViewTarget>;
+  readonly proposal: Proposal;
+  readonly to: Observation<ViewTarget>;
   /** What the rule wants under the new key, if nothing moved there. */
   readonly wanted: Wanted;
 }
 
 /** Gives nothing where the new key cannot be written, or only at a loss: the journal saves no write alongside. Pure. */
-function planMove<T extends Target>(
-  rule: MaterializedRule,
-  { from, proposal: { removal, ...proposal }, to, wanted }: Move<T>,
+function planMove(
+  rule: ViewRule,
+  { from, proposal: { removal, ...proposal }, to, wanted }: Move,
   doubts: readonly GuardedPath[],
   now: number,
 ): Wanted | undefined {
@@ -110,7 +101,7 @@ function planMove<T extends Target>(
 }
 
 /** A transaction takes one action for each item. */
-function onePerItem(writes: readonly Write[]): Write[] {
+export function onePerItem(writes: readonly Write[]): Write[] {
   const idOf = ({ table, key }: Write): string => table.name + keyId(key);
   const byItem = groupBy(writes, idOf);
   return uniqBy(writes, idOf).map((write) => ({

@@ -1,6 +1,6 @@
-/** What `fanout check` and `fanout graph` say of feeds. */
+/** What `fanout check` says of the costs of a feed, and of its entries in a file of items. */
 
-import { groupBy, pick, sortBy } from 'es-toolkit';
+import { groupBy, pick, sortBy, sumBy } from 'es-toolkit';
 import { TUNING } from '../../engine/tuning.js';
 import type { FanOut, WritePattern } from '../../map/access-pattern.js';
 import { type Item, type Key, readUnits, writeUnits } from '../../map/attribute-value.js';
@@ -8,45 +8,52 @@ import { selectionPaths } from '../../map/compile/rule-parts.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { formatPath } from '../../map/path.js';
 import { inputsOf, type Value } from '../../map/value.js';
-import { type Finding, finding, lintDefaults, lintTests } from '../finding.js';
+import { type Finding, finding } from '../finding.js';
 import { fanOutOf, type Gauge, type GaugeContext, spreadOf } from '../gauge.js';
-import { presentFields } from '../materialized/first-fields.js';
 import {
   ASSUMED,
   changesAny,
   concerns,
-  type Drawing,
   type Effect,
   type Figures,
   type ItemWrite,
   LINK_BYTES,
-  listPaths,
   type PricedStep,
   reads,
-  type Traits,
   total,
+  type Units,
   writes,
 } from '../model.js';
 import { duration, figure } from '../wording.js';
-import type { FeedRule } from './compile.js';
-import { type EntryTarget, isWrittenBy, pairId, planEntry, targetOfEntry, targetOfPair } from './plan.js';
+import { presentFields } from './first-fields.js';
+import { NO_DEPLOYMENTS } from './ownership.js';
+import { planView } from './plan.js';
+import { type FeedRule, isFeed, type ViewRule } from './rule.js';
 import { EDGE, type Half, halfOf, isLinked, rankOf, type Side } from './side.js';
+import { isWrittenBy, type OwnedTarget, ownerId, targetOfItem, targetOfPair } from './target.js';
 
-export const traits = ({ sources, fields }: FeedRule): Traits => ({ where: sources.where, fields });
+/** With `once` nothing is updated, and with `onDelete: 'keep'` nothing is deleted. */
+export const takes = ({ once, onDelete }: ViewRule, action: ItemWrite['action']): boolean =>
+  action === 'update' ? !once : action === 'create' || onDelete === 'delete';
 
-export function drawing({ fields, edges }: FeedRule): Drawing {
-  return { detail: `${listPaths(fields) || 'its key'}, through ${edges.entity.name}`, line: 'thick' };
+/** A transaction doubles the price of the item, and adds the watermark or the checks of the owner. */
+export function transactionCost(rule: ViewRule, actions: readonly ItemWrite['action'][], figures: Figures): Units {
+  const others = { create: Number(rule.once), update: 0, delete: isFeed(rule) ? 2 + Number(rule.once) : 1 };
+  const together = actions.filter((action) => (action === 'create' ? rule.once : action === 'delete' && rule.shared));
+  return writes(sumBy(together, (action) => writeUnits(figures.bytes(rule.to)) + 2 * others[action]));
 }
 
-export function effects(rule: FeedRule, write: ItemWrite, figures: Figures, pattern: WritePattern): Effect[] {
+export function feedEffects(rule: FeedRule, write: ItemWrite, figures: Figures, pattern: WritePattern): Effect[] {
   const sides = [rule.sources, rule.edges].filter(({ entity, inputs }) => concerns(write, entity, inputs));
-  return sides.map((side) => effectOf(rule, side, write, figures, pattern));
+  return sides
+    .map((side) => effectOf(rule, side, write, figures, pattern))
+    .filter((effect) => effect.writes.length > 0);
 }
 
-/** It follows walks.ts and entries.ts. */
+/** It follows walks.ts and planner.ts. */
 function effectOf(rule: FeedRule, side: Side, write: ItemWrite, figures: Figures, pattern: WritePattern): Effect {
   const { sources, edges, to } = rule;
-  const actions = actionsOf(side, write);
+  const actions = actionsOf(side, write).filter((action) => takes(rule, action));
   const adds = actions.includes('create');
   const known =
     side === sources ? edgesPerSource(rule, figures, pattern) : sourcesPerEdge(rule, figures, pattern, adds);
@@ -64,10 +71,14 @@ function effectOf(rule: FeedRule, side: Side, write: ItemWrite, figures: Figures
   const links = side === edges ? batches : entries < TUNING.guessFrom ? entries : finding + batches;
   const echo = entries * each(other.entity) + (isLinked(edges) && adds ? links : 0);
   const observing = write.action === 'create' ? 0 : entries * each();
-  const ownFeed =
-    side === edges && write.action !== 'create' ? readUnits((to.itemsPerPartition ?? entries) * figures.bytes(to)) : 0;
+  const ownFeed = rule.entries
+    ? readUnits(entries * LINK_BYTES) + entries * each()
+    : readUnits((to.itemsPerPartition ?? entries) * figures.bytes(to));
+  const relinked = rule.entries ? actions.filter((action) => action !== 'update').length : 0;
   const overhead = total([
-    reads(finding + (readsWhileFinding ? entries * each(other.entity) : 0) + planning + echo + observing + ownFeed),
+    reads(finding + (readsWhileFinding ? entries * each(other.entity) : 0) + planning + echo + observing),
+    reads(side === edges && write.action !== 'create' ? ownFeed : 0),
+    total([writes(relinked), transactionCost(rule, actions, figures)], fanOut.typical),
     reads((1 + 2 * batches) * each(side.entity)),
     writes(
       Number(isLinked(side) && !actions.includes('update')) +
@@ -123,21 +134,8 @@ function sourcesPerEdge(rule: FeedRule, figures: Figures, pattern: WritePattern,
   return all && { typical: Math.min(all.typical, most), max: Math.min(all.max, most) };
 }
 
-export function lint(rule: FeedRule): Finding[] {
-  const { place, sources, edges, fields } = rule;
-  return [
-    ...lintTests(`${place}.where`, sources.where),
-    ...lintTests(`${place}.through.where`, edges.where),
-    ...lintDefaults(
-      `${place}.fields`,
-      fields.map(({ value }) => value),
-    ),
-    ...ambiguousKey(rule),
-  ];
-}
-
 /** A source's own ids are taken to be unique, whatever it joins on: a post's id tells it from any other author's post. */
-function ambiguousKey({ place, sources, edges, to }: FeedRule): Finding[] {
+export function ambiguousKey({ place, sources, edges, to }: FeedRule): Finding[] {
   const own = (side: Side): string[] =>
     [...side.entity.placeholders].flatMap(([name, slot]) =>
       slot && !namesRead(side.on.values()).includes(name) ? name : [],
@@ -164,11 +162,11 @@ function ambiguousKey({ place, sources, edges, to }: FeedRule): Finding[] {
 /** What the largest account may take where its pattern sets no budget. */
 const PATIENCE_SECONDS = 60;
 
-export function lintStep(rule: FeedRule, { pattern, effect, items }: PricedStep, figures: Figures): Finding[] {
+export function lintStep(rule: ViewRule, { pattern, effect, items }: PricedStep, figures: Figures): Finding[] {
   const rate = figures.map.settings.maxWriteUnitsPerSecond;
   const seconds = (items.max * effect.writes.length * writeUnits(figures.bytes(rule.to))) / rate;
   const budget = pattern.withinSeconds ?? PATIENCE_SECONDS;
-  if (effect.together || seconds <= budget) return [];
+  if (!isFeed(rule) || effect.together || seconds <= budget) return [];
   const message = `For the largest account, ${pattern.name} writes ${figure(items.max)} entries. That takes ${duration(seconds)} at ${figure(rate)} units a second, which is over ${figure(budget)} s.`;
   const remedy =
     'Leave such accounts out and merge them when reading (docs/feeds.md), or raise settings.maxWriteUnitsPerSecond.';
@@ -176,22 +174,16 @@ export function lintStep(rule: FeedRule, { pattern, effect, items }: PricedStep,
 }
 
 /** With `history`, it misses only the entries of the latest sources: a file does not tell when an edge appeared. */
-export function gauge(rule: FeedRule, { verdicts, memory, now }: GaugeContext): Gauge {
+export function feedGauge(rule: FeedRule, { map, verdicts, memory, now }: GaugeContext): Gauge {
   const items = { source: new Map<string, Item>(), edge: new Map<string, Item>() };
   const edgesOfJoin = new Map<string, number>();
   const seen = new Map<string, true>();
   const found = (role: Side['role']) => (key: Key) => items[role].get(keyId(key));
   const first = presentFields(rule);
-  const judge = (target: EntryTarget, stored: Item | undefined): void => {
-    const situation = {
-      sources: found('source'),
-      edges: found('edge'),
-      stored,
-      ownership: 'ours',
-      first,
-      now,
-    } as const;
-    verdicts.add(target.key, verdicts.plan(target.key, stored, planEntry(rule, target, situation)));
+  const judge = (target: OwnedTarget, stored: Item | undefined): void => {
+    const owners = { sources: found('source'), edges: found('edge') };
+    const situation = { ...owners, target, stored, deployments: NO_DEPLOYMENTS, first, now };
+    verdicts.add(target.key, verdicts.plan(target.key, stored, planView(map, rule, situation)));
   };
   const halves = (side: Side): (Half & { key: Key; rank: string })[] =>
     [...items[side.role].values()].flatMap((item) => {
@@ -215,9 +207,9 @@ export function gauge(rule: FeedRule, { verdicts, memory, now }: GaugeContext): 
       }
     },
     judge(stored) {
-      const target = targetOfEntry(rule, stored);
+      const target = targetOfItem(rule, stored);
       if (!target || !isWrittenBy(rule, stored)) return;
-      memory.set(seen, keyId(target.key) + pairId(target), true);
+      memory.set(seen, keyId(target.key) + ownerId(target), true);
       judge(target, stored);
     },
     finish() {
@@ -226,7 +218,7 @@ export function gauge(rule: FeedRule, { verdicts, memory, now }: GaugeContext): 
       for (const edge of halves(rule.edges)) {
         for (const source of byJoin[keyId(edge.join)]?.slice(0, rule.latest) ?? []) {
           const target = targetOfPair(rule, { source: source.key, edge: edge.key }, source.parts, edge.parts);
-          if (!seen.has(keyId(target.key) + pairId(target))) judge(target, undefined);
+          if (!seen.has(keyId(target.key) + ownerId(target))) judge(target, undefined);
         }
       }
       const spread = fanOutOf(spreadOf(sources.map(({ join }) => edgesOfJoin.get(keyId(join)) ?? 0)));
