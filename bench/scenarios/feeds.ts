@@ -13,6 +13,7 @@ import type { Contender } from '../rig/contender.js';
 import { meter } from '../rig/meter.js';
 import { type Rig, withRig } from '../rig/with-rig.js';
 import { byHand, ofService, RACES, survived } from '../simulated/feed-races.js';
+import { writesPerEntry } from '../simulated/feed-edits.js';
 import type { SimulatedPost } from '../simulated/simulate-post.js';
 import { BY_LINKS, BY_PARTITION, follower, following, HISTORY, type Plain, post } from '../timeline.js';
 import { simulateIn } from './million.js';
@@ -129,6 +130,14 @@ export function feedScenarios(followers = 10_000): Scenario[] {
       },
     ];
   };
+  const edits: Scenario['run'] = async () => [
+    {
+      work: `A post to ${count(followers / 5)} followers that is edited each second for 10 s`,
+      unit: 'writes per entry',
+      measured: { service: await writesPerEntry(followers / 5, 10) },
+      target: atMost(3.5),
+    },
+  ];
   const million: Scenario['run'] = async () => {
     const all = 100 * followers;
     const { seconds, entries, timeouts } = await simulateIn<SimulatedPost>('simulate-post.ts', all);
@@ -148,6 +157,7 @@ export function feedScenarios(followers = 10_000): Scenario[] {
   return [
     { name: 'feed', section: 'speed', run: timed },
     { name: 'feed-races', section: 'simulated', steady: true, run: races },
+    { name: 'feed-edits', section: 'simulated', steady: true, run: edits },
     { name: 'feed-million', section: 'simulated', run: million },
   ];
 }

@@ -144,7 +144,8 @@ test('observe mode counts the entries, and writes none', async () => {
 });
 
 test.each([
-  ['a partition key from the source', { ref: {} }, 'ref.followerId', /must come from the edge alone/],
+  ['each', { each: 'tags' }, 'each', /no option/],
+  ["onDelete: 'keep' without once", { onDelete: 'keep' }, 'onDelete', /goes with it/],
   ['a placeholder from both sides', { ref: { ...FEED.ref, day: '{day}{@edge.x}' } }, 'ref.day', /not both/],
   ['no join', { through: { entity: 'Follow', on: {} } }, 'through.on', /1 to 4/],
   ['an unknown edge', { through: { ...FEED.through, entity: 'Folow' } }, 'through.entity', /no entity/],

@@ -18,6 +18,7 @@ import {
   keyOf,
   meets,
   type Subject,
+  sourceNamedIn,
   textOf,
 } from './meaning.js';
 import { at, constant, idOf, type Maybe, members, put, show } from './values.js';
@@ -66,6 +67,50 @@ function entryOf(config: FanoutConfig, rule: FeedConfig, source: Joiner, edge: J
   );
 }
 
+export function claimsEntry(
+  config: FanoutConfig,
+  rule: FeedConfig,
+  source: Item | undefined,
+  edge: Item | undefined,
+  key: Item,
+): boolean {
+  const [one, other] = [asJoiner(config, rule, 'source', source), asJoiner(config, rule, 'edge', edge)];
+  const entry = one && other && entryOf(config, rule, one, other);
+  return typeof entry === 'object' && idOf(entry) === idOf(key);
+}
+
+/** The entries that feeds with `once` have created, and that the service has not taken away since. */
+const given = new WeakMap<History, Set<string>>();
+
+/** With `once`, a pair gets its entry again only if the service itself took it away. */
+export function judgeEntryOnce({ history, before, after }: ServiceWrite, name: string, creates: boolean): void {
+  const ids = given.get(history) ?? new Set();
+  given.set(history, ids);
+  const owner = history.ownerOf(before);
+  if (before && owner && (!after || creates)) ids.delete([name, idOf(before), owner.source, owner.edge].join(' '));
+  if (!after || !creates) return;
+  const id = [name, idOf(after), sourceNamedIn(after), edgeNamedIn(after)].join(' ');
+  if (ids.has(id)) throw new Violation('resurrection', `${name} created ${idOf(after)} again, after its dismissal.`);
+  ids.add(id);
+}
+
+/** With `once`: the pair last started to claim the key under this very rule, and nothing was there to dismiss. */
+function isOwedOnce({ history }: Rest, name: string, rule: FeedConfig, [source, edge]: Item[], entry: Item): boolean {
+  if (!source || !edge || history.lost.size > 0 || rule.fields?.expires) return false;
+  if (history.versionsOf(entry).some(({ item }) => item)) return false;
+  const since = Math.max(history.adoptions.get(name)?.at ?? 0, history.deployments.at(-1)?.endedAt ?? 0);
+  const startsLate = (side: Item, claimsIn: (item: Item | undefined) => boolean): boolean => {
+    const versions = history.versionsOf(side);
+    const start = versions.findLastIndex(({ item }) => !claimsIn(item)) + 1;
+    // The times of records are whole seconds.
+    return start > 0 && (versions[start]?.at ?? 0) > since + 1000;
+  };
+  return (
+    startsLate(source, (item) => claimsEntry(history.config, rule, item, edge, entry)) ||
+    startsLate(edge, (item) => claimsEntry(history.config, rule, source, item, entry))
+  );
+}
+
 /** When each version of a rule was last seen at rest with an empty DLQ. By then all its edges had been handled. */
 const settled = new WeakMap<FeedConfig, { readonly at: number; readonly deployments: number }>();
 
@@ -90,6 +135,7 @@ export function judgeFeed(rest: Rest, name: string, rule: FeedConfig): void {
       if (entry !== 'illegal' && (isItsEntry ? isRightRow(history, rule, entry, stored) : hasExpired(entry, now)))
         continue;
       if (!isItsEntry && !isOwed(history, rule, source, edge)) continue;
+      if (rule.once && (entry === 'illegal' || !isOwedOnce(rest, name, rule, [source.item, edge.item], entry))) continue;
       if (isNamed(entry === 'illegal' ? source.item : entry, ...ids) || (held.has(name) && owner)) continue;
       const wanted = entry === 'illegal' ? 'a dead letter' : show({ M: entry });
       throw new Violation(
@@ -100,10 +146,11 @@ export function judgeFeed(rest: Rest, name: string, rule: FeedConfig): void {
   }
   if (named.isEmpty && !held.has(name)) settled.set(rule, { at: now, deployments: history.deployments.length });
   else settled.delete(rule);
-  if (held.has(name)) return;
+  if (held.has(name) || rule.onDelete === 'keep') return;
   for (const item of history.all().filter((one) => asEntity(entityOf(config, rule.to), one))) {
-    const { source, edge = '', shared } = history.ownerOf(item) ?? {};
-    if (source && !shared && !claims.has(`${idOf(item)} ${source} ${edge}`) && !isNamed(item, source, edge))
+    const { source, edge = '', shared, rule: writer } = history.ownerOf(item) ?? {};
+    const outlives = shared && (writer !== name || !edge);
+    if (source && !outlives && !claims.has(`${idOf(item)} ${source} ${edge}`) && !isNamed(item, source, edge))
       throw new Violation('wrong-feed', `${name} left ${idOf(item)} behind.`);
   }
 }

@@ -4,7 +4,7 @@ import type { AttributeValue, Item } from '../../../lib/map/attribute-value.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
 import type { ViewConfig } from '../../../lib/rules/view/options.js';
 import type { History, Origin, Version } from './history.js';
-import { edgeNamedIn, isFeed, judgeFeedGuard } from './judge-feed.js';
+import { claimsEntry, edgeNamedIn, isFeed, judgeEntryOnce, judgeFeedGuard } from './judge-feed.js';
 import { judgeViewGuard } from './judge-guard.js';
 import type { Rest } from './judge-rest.js';
 import { beforeArrival, isRightRow, judgeDepartures, movedFrom } from './judge-view-attributes.js';
@@ -30,13 +30,15 @@ type NamedView = [name: string, rule: ViewConfig];
 const SECOND = 1000;
 
 /** The map gives the application a share in the rows. */
-const isShared = (rule: ViewConfig): boolean => rule.otherFields === 'keep' && !isFeed(rule);
+const isShared = (rule: ViewConfig): boolean => rule.otherFields === 'keep';
+
+const isFor = (row: Item, { source, edge }: Origin): boolean => sourceNamedIn(row) === source && edgeNamedIn(row) === edge;
 
 /** For a row that the service has just written. One that was shared stays so, until a rule asks to strip it. */
 export function originOf({ history, before, after }: ServiceWrite, name: string, rule: ViewConfig): Origin | undefined {
   if (!after) return undefined;
   const [source, was] = [sourceNamedIn(after), history.ownerOf(before)];
-  const stays = was?.shared === true && was.source === source && rule.otherFields !== 'remove';
+  const stays = was?.shared === true && isFor(after, was) && rule.otherFields !== 'remove';
   return { rule: name, source, edge: edgeNamedIn(after), key: idOf(after), shared: isShared(rule) || stays };
 }
 
@@ -67,8 +69,8 @@ function elementsOf(all: Maybe): Subject[] {
   return [...entries, ...plainIdsIn(all).map((value) => element(value))];
 }
 
-const claims = (config: FanoutConfig, rule: ViewConfig, source: Item | undefined, key: Item): boolean =>
-  rowsOf(config, rule, source).some((row) => row !== 'illegal' && idOf(row) === idOf(key));
+const claims = (config: FanoutConfig, rule: ViewConfig, source: Item | undefined, key: Item, edge?: Item): boolean =>
+  isFeed(rule) ? claimsEntry(config, rule, source, edge, key) : rowsOf(config, rule, source).some((row) => row !== 'illegal' && idOf(row) === idOf(key));
 
 /** The versions in which a source started to claim a key. */
 function startsOf(history: History, rule: ViewConfig, source: string, key: Item): Version[] {
@@ -110,10 +112,12 @@ function judgeViewWrite(write: ServiceWrite, [name, rule]: NamedView): void {
   if (
     before &&
     owner &&
-    !(onlyEdits && (isShared(rule) || (owner.shared && sourceNamedIn(after as Item) === owner.source)))
+    !(onlyEdits && (isShared(rule) || (owner.shared && isFor(after as Item, owner))))
   )
     judgeTaking(write, [name, rule], before, owner);
-  if (after && rule.once && !onlyEdits && !moved) judgeCreation(write, name, after);
+  const creates = !!after && !!rule.once && !onlyEdits && !moved;
+  if (isFeed(rule)) judgeEntryOnce(write, name, creates);
+  else if (creates) judgeCreation(write, name, after);
   if (isFeed(rule)) judgeFeedGuard(write, rule);
   else judgeViewGuard(write, rule.each ? { ...rule, ref: { id: rule.each }, fields: {} } : rule);
 }
@@ -122,9 +126,12 @@ function judgeViewWrite(write: ServiceWrite, [name, rule]: NamedView): void {
 function judgeAdoption(write: ServiceWrite, [name, rule]: NamedView, before: Item, onlyEdits: boolean): void {
   const { history, config, after } = write;
   const versions = history.versionsOf(before);
+  const everyVersion = (id = ''): (Item | undefined)[] => history.items.get(id)?.map(({ item }) => item) ?? [undefined];
   const isAdopted = (row: Item): boolean =>
     (onlyEdits || !isShared(rule)) &&
-    (history.items.get(sourceNamedIn(row)) ?? []).some(({ item }) => claims(config, rule, item, row));
+    everyVersion(sourceNamedIn(row)).some((source) =>
+      everyVersion(edgeNamedIn(row)).some((edge) => claims(config, rule, source, row, edge)),
+    );
   const hasLostMarker = ({ item }: Version, i: number): boolean =>
     !!item &&
     !history.ownerOf(item) &&
@@ -143,14 +150,15 @@ function judgeTaking(
 ): void {
   const refuse = (why: string): Violation => new Violation('overwritten-item', `${name} took ${idOf(row)}, ${why}.`);
   const keeper: ViewConfig | undefined = config.views?.[owner.rule];
-  const strips = owner.shared && after && sourceNamedIn(after) === owner.source && (keeper ?? rule) === rule;
+  const strips = owner.shared && after && isFor(after, owner) && (keeper ?? rule) === rule;
   if (strips && rule.otherFields === 'remove') return;
   if (strips) throw refuse("and the application's attributes, unasked");
   if (!keeper && owner.shared) throw refuse('which must outlive its rule');
   if (keeper && keeper !== rule && keeper.mode === 'observe') throw refuse('whose rule only observes');
   if (!keeper || !isShared(keeper)) return;
   if (keeper.onDelete === 'keep') throw refuse('which its rule keeps');
-  if (claims(config, keeper, history.items.get(owner.source)?.at(-1)?.item, row))
+  const current = (id = ''): Item | undefined => history.items.get(id)?.at(-1)?.item;
+  if (claims(config, keeper, current(owner.source), row, current(owner.edge)))
     throw refuse(`which ${owner.source} claims`);
 }
 

@@ -1,4 +1,9 @@
 import { queueAfresh } from '../../../lib/engine/jobs/outbox.js';
+import { mayContinue } from '../../../lib/engine/debounce.js';
+import { addLinks } from '../../../lib/engine/links.js';
+import { pinsOf } from '../../../lib/rules/view/ownership.js';
+import { planView } from '../../../lib/rules/view/plan.js';
+import type { Code } from '../oracle/violation.js';
 import { Outcome } from '../../../lib/engine/task.js';
 import { viewPlanner } from '../../../lib/rules/view/planner.js';
 import { isFeed } from '../../../lib/rules/view/rule.js';
@@ -22,12 +27,30 @@ function walkBefore(step: 'link' | 'unlink'): void {
 
 const inFollows = (weaken: () => void): Variant => ({ world: 'follows', caughtAs: ['wrong-feed'], weaken });
 const inRefollows = (weaken: () => void): Variant => ({ ...inFollows(weaken), world: 'refollows' });
+const inInboxes = (code: Code, weaken: () => void): Variant => ({ world: 'inboxes', caughtAs: [code], weaken });
 
 export const FEED_VARIANTS: Record<string, Variant> = {
   'unfollow-walks-sources': inFollows(() => replace(WALK_ENTRIES, 'run', () => WALK_SOURCES.run)),
   'entry-records-ignored': inFollows(() => swap(afterItemChange, () => () => [])),
   'edge-link-last': inFollows(() => walkBefore('link')),
   'edge-unlink-last': inRefollows(() => walkBefore('unlink')),
+  'entries-unlinked': inInboxes('wrong-feed', () =>
+    swap(addLinks, (real) => async (context, relation, targets) =>
+      relation.walk === WALK_ENTRIES.name ? undefined : real(context, relation, targets),
+    ),
+  ),
+  'entry-without-watermark': inInboxes('resurrection', () =>
+    swap(planView, (real) => (map, rule, situation) => real(map, rule, { ...situation, starts: true })),
+  ),
+  'entry-delete-unpinned': inInboxes('overwritten-item', () => swap(pinsOf, () => () => [])),
+  'waiting-feed-walk-forgotten': {
+    world: 'edits',
+    caughtAs: ['wrong-feed'],
+    weaken: () =>
+      swap(mayContinue, (real) => (context, key, restartAt, rest) =>
+        real(context, key, (dueAt) => ({ ...restartAt(dueAt), kind: 'entry', targets: [] }), rest),
+      ),
+  },
   'edge-never-relinked': inRefollows(() =>
     swap(viewPlanner, (real) => (context, rule, options) => real(context, rule, { ...options, relinks: false })),
   ),

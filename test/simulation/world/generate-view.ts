@@ -1,13 +1,13 @@
 /** Views with `each`, `adopt`, `otherFields` and `once`, and several views into one entity. */
 
-import type { ViewConfig } from '../../../lib/rules/view/options.js';
+import type { FeedConfig, ViewConfig } from '../../../lib/rules/view/options.js';
 import type { Dice } from '../cloud/dice.js';
 import { isOwn } from './entities.js';
 import type { Slot } from './generate-rule.js';
 
-/** The chance of each option in a view, and that all the views of a run share one entity. */
+/** The chance of each option in a view, that all the views of a run share one entity, and that a feed draws them too. */
 export type ViewChances = Readonly<
-  Partial<Record<'each' | 'adopt' | 'keep' | 'once' | 'siblings' | 'strip' | 'grace', number>>
+  Partial<Record<'each' | 'adopt' | 'keep' | 'once' | 'siblings' | 'strip' | 'grace' | 'feeds', number>>
 >;
 
 const BY_SLUG = { id: 'slug', part: { literal: 'only' } };
@@ -25,11 +25,25 @@ export class ViewGenerator {
 
   /** Varies rule number n. */
   vary(plain: ViewConfig, n: number): ViewConfig {
-    const { dice } = this;
     const placed = this.siblings ? { ...plain, to: 'V0', ref: BY_SLUG } : plain;
     return {
       ...this.varyAttributes(placed),
       ...(isOwn(plain.from) && this.draws('each') && this.forEachElement(plain, n)),
+      ...this.sharing(),
+    };
+  }
+
+  /** With its placeholders swapped, a feed's partition key comes from the source, and its entries are found by links. */
+  varyFeed(feed: FeedConfig): FeedConfig {
+    const varied = this.varyAttributes(feed);
+    if (!this.draws('feeds')) return varied;
+    const { id = 'id', part = 'part' } = feed.ref ?? {};
+    return { ...varied, ...this.sharing(), ...(this.dice.chance(0.5) && { ref: { id: part, part: id } }) };
+  }
+
+  private sharing(): Pick<ViewConfig, 'existing' | 'otherFields' | 'once' | 'onDelete'> {
+    const { dice } = this;
+    return {
       ...(this.draws('adopt') && { existing: 'adopt', otherFields: dice.pick(['keep', 'keep', 'remove'] as const) }),
       ...(this.draws('keep') && { otherFields: 'keep' }),
       ...(this.draws('once') && { once: true, otherFields: 'keep', onDelete: dice.chance(0.25) ? 'keep' : 'delete' }),
@@ -37,7 +51,7 @@ export class ViewGenerator {
   }
 
   /** What becomes of the application's attributes, in a view or a feed. */
-  varyAttributes<T extends object>(rule: T): T {
+  private varyAttributes<T extends object>(rule: T): T {
     return {
       ...rule,
       ...(this.draws('strip') && { otherFields: 'remove' }),

@@ -3,7 +3,7 @@ import { FanoutError } from '../../../lib/map/fanout-error.js';
 import type { FanoutMap } from '../../../lib/map/fanout-map.js';
 import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
 import { compileMap, type FanoutConfig } from '../../../lib/rules/index.js';
-import type { ViewConfig } from '../../../lib/rules/view/options.js';
+import type { FeedConfig, ViewConfig } from '../../../lib/rules/view/options.js';
 import type { Dice } from '../cloud/dice.js';
 import { OWN_KEYS } from './entities.js';
 import { EventGenerator } from './events.js';
@@ -167,7 +167,7 @@ export class MapGenerator {
     if (slot?.kind === 'copy' && this.theme.variedCascades)
       return { ...slot, rule: varyCascade(dice, slot.rule as CopyConfig, n === 0) };
     if (slot?.kind === 'view') return { ...slot, rule: this.views.vary(slot.rule as ViewConfig, n) };
-    if (slot?.kind === 'feed') return { ...slot, rule: this.views.varyAttributes(slot.rule) };
+    if (slot?.kind === 'feed') return { ...slot, rule: this.views.varyFeed(slot.rule as FeedConfig) };
     if (!model || !slot) return slot;
     return { ...slot, rule: { ...slot.rule, ref: model.ref, each: model.each, find: model.find } as CopyConfig };
   }

@@ -410,6 +410,33 @@ export const THEMES = {
     tuning: { inlineItems: 0 },
     bursts: 6,
   },
+  /** Feeds with `adopt`, `otherFields` and `once`, and with links to their entries. */
+  inboxes: {
+    rules: ['feed'],
+    ids: 2,
+    views: { feeds: 1, adopt: 0.3, keep: 0.2, once: 0.4, grace: 0.3 },
+    actions: ['appear and vanish', 'come and go', 'put', 'put', 'rename', 'dismiss', 'drop a marker'],
+    plots: [['put', 'come and go', 'wait', 'dismiss', 'appear and vanish', 'dismiss']],
+    faults: [['stall', 'putState'], ['stall', 'write'], ['late message']],
+    bursts: 6,
+  },
+  /** A source that keeps changing, so that its walks are debounced. */
+  edits: {
+    rules: ['feed'],
+    ids: 4,
+    feed: {
+      from: 'A',
+      where: undefined,
+      through: { entity: 'B', on: { ref: 'id' } },
+      ref: { id: '@edge.id', part: '{status}-{id}' },
+      fields: { t0: 'name' },
+      history: undefined,
+      mode: 'write',
+    },
+    actions: ['rename', 'rename', 'rename', 'update', 'come and go'],
+    faults: [['crash'], ['late message']],
+    tuning: { walkPage: 1, inlineWalkPage: 1, turnsFrom: 1, restFactor: 4000 },
+  },
   mixed: {
     kinds: ['copy', 'copy', 'view', 'feed', 'aggregate'],
     views: { each: 0.2, adopt: 0.2, keep: 0.1, once: 0.2, siblings: 0.2, strip: 0.1, grace: 0.1 },
