@@ -128,8 +128,14 @@ describe('once', () => {
   test('a post reaches the followers that the first backfill had yet to link', async () => {
     const world = await inMemory(withoutRule, [follow('bob')]);
     const map = compileMap(inbox());
-    world.cloud.deploy(map);
-    world.cloud.tick(map);
+    const { cloud } = world;
+    const { carry } = cloud.weather;
+    cloud.weather.carry = async (request, effect) => {
+      if (request.name === 'scan') await cloud.clock.sleep(5000);
+      return carry(request, effect);
+    };
+    cloud.deploy(map);
+    cloud.tick(map);
     await world.wait(2);
     world.put(post(1));
     await world.wait(2);

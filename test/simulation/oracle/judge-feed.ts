@@ -135,7 +135,8 @@ export function judgeFeed(rest: Rest, name: string, rule: FeedConfig): void {
       if (entry !== 'illegal' && (isItsEntry ? isRightRow(history, rule, entry, stored) : hasExpired(entry, now)))
         continue;
       if (!isItsEntry && !isOwed(history, rule, source, edge)) continue;
-      if (rule.once && (entry === 'illegal' || !isOwedOnce(rest, name, rule, [source.item, edge.item], entry))) continue;
+      if (rule.once && (entry === 'illegal' || !isOwedOnce(rest, name, rule, [source.item, edge.item], entry)))
+        continue;
       if (isNamed(entry === 'illegal' ? source.item : entry, ...ids) || (held.has(name) && owner)) continue;
       const wanted = entry === 'illegal' ? 'a dead letter' : show({ M: entry });
       throw new Violation(

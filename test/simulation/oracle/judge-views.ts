@@ -32,7 +32,8 @@ const SECOND = 1000;
 /** The map gives the application a share in the rows. */
 const isShared = (rule: ViewConfig): boolean => rule.otherFields === 'keep';
 
-const isFor = (row: Item, { source, edge }: Origin): boolean => sourceNamedIn(row) === source && edgeNamedIn(row) === edge;
+const isFor = (row: Item, { source, edge }: Origin): boolean =>
+  sourceNamedIn(row) === source && edgeNamedIn(row) === edge;
 
 /** For a row that the service has just written. One that was shared stays so, until a rule asks to strip it. */
 export function originOf({ history, before, after }: ServiceWrite, name: string, rule: ViewConfig): Origin | undefined {
@@ -70,7 +71,9 @@ function elementsOf(all: Maybe): Subject[] {
 }
 
 const claims = (config: FanoutConfig, rule: ViewConfig, source: Item | undefined, key: Item, edge?: Item): boolean =>
-  isFeed(rule) ? claimsEntry(config, rule, source, edge, key) : rowsOf(config, rule, source).some((row) => row !== 'illegal' && idOf(row) === idOf(key));
+  isFeed(rule)
+    ? claimsEntry(config, rule, source, edge, key)
+    : rowsOf(config, rule, source).some((row) => row !== 'illegal' && idOf(row) === idOf(key));
 
 /** The versions in which a source started to claim a key. */
 function startsOf(history: History, rule: ViewConfig, source: string, key: Item): Version[] {
@@ -109,11 +112,7 @@ function judgeViewWrite(write: ServiceWrite, [name, rule]: NamedView): void {
   const own = moved ? beforeArrival(write, moved) : after;
   const onlyEdits = !!before && !!own && equal({ M: without(before, written) }, { M: without(own, written) });
   if (before && !owner) judgeAdoption(write, [name, rule], before, onlyEdits);
-  if (
-    before &&
-    owner &&
-    !(onlyEdits && (isShared(rule) || (owner.shared && isFor(after as Item, owner))))
-  )
+  if (before && owner && !(onlyEdits && (isShared(rule) || (owner.shared && isFor(after as Item, owner)))))
     judgeTaking(write, [name, rule], before, owner);
   const creates = !!after && !!rule.once && !onlyEdits && !moved;
   if (isFeed(rule)) judgeEntryOnce(write, name, creates);

@@ -1,15 +1,15 @@
-import { queueAfresh } from '../../../lib/engine/jobs/outbox.js';
 import { mayContinue } from '../../../lib/engine/debounce.js';
+import { queueAfresh } from '../../../lib/engine/jobs/outbox.js';
 import { addLinks } from '../../../lib/engine/links.js';
+import { Outcome } from '../../../lib/engine/task.js';
 import { pinsOf } from '../../../lib/rules/view/ownership.js';
 import { planView } from '../../../lib/rules/view/plan.js';
-import type { Code } from '../oracle/violation.js';
-import { Outcome } from '../../../lib/engine/task.js';
 import { viewPlanner } from '../../../lib/rules/view/planner.js';
 import { isFeed } from '../../../lib/rules/view/rule.js';
 import { EDGE_CHANGED, settleLinks } from '../../../lib/rules/view/side-tasks.js';
 import { afterItemChange } from '../../../lib/rules/view/tasks.js';
 import { WALK_ENTRIES, WALK_SOURCES } from '../../../lib/rules/view/walks.js';
+import type { Code } from '../oracle/violation.js';
 import { replace, swap, type Variant } from './variant.js';
 
 /** An edge's walks are handed out first, and only then does it add, or drop, its links. */
@@ -35,8 +35,10 @@ export const FEED_VARIANTS: Record<string, Variant> = {
   'edge-link-last': inFollows(() => walkBefore('link')),
   'edge-unlink-last': inRefollows(() => walkBefore('unlink')),
   'entries-unlinked': inInboxes('wrong-feed', () =>
-    swap(addLinks, (real) => async (context, relation, targets) =>
-      relation.walk === WALK_ENTRIES.name ? undefined : real(context, relation, targets),
+    swap(
+      addLinks,
+      (real) => async (context, relation, targets) =>
+        relation.walk === WALK_ENTRIES.name ? undefined : real(context, relation, targets),
     ),
   ),
   'entry-without-watermark': inInboxes('resurrection', () =>
@@ -47,8 +49,10 @@ export const FEED_VARIANTS: Record<string, Variant> = {
     world: 'edits',
     caughtAs: ['wrong-feed'],
     weaken: () =>
-      swap(mayContinue, (real) => (context, key, restartAt, rest) =>
-        real(context, key, (dueAt) => ({ ...restartAt(dueAt), kind: 'entry', targets: [] }), rest),
+      swap(
+        mayContinue,
+        (real) => (context, key, restartAt, rest) =>
+          real(context, key, (dueAt) => ({ ...restartAt(dueAt), kind: 'entry', targets: [] }), rest),
       ),
   },
   'edge-never-relinked': inRefollows(() =>
