@@ -71,7 +71,7 @@ export async function mayContinue(
 
 /** Notes that a running walk has handed out so many more items. */
 export async function noteProgress(context: Context, key: Key, items: number): Promise<void> {
-  if (!canWait(context) || items < context.tuning.turnsFrom) return;
+  if (!canWait(context) || items < context.tuning.debounceFrom) return;
   const now = context.clock.now();
   const more = (1000 * items) / context.map.settings.maxWriteUnitsPerSecond;
   const extended = (state: DebounceState | undefined): DebounceState =>

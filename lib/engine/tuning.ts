@@ -8,8 +8,8 @@ export const TUNING = {
   inlineWalkPage: 100,
   /** The most copies in one job of a walk. A worker writes nothing between jobs, and other work waits for one to end. */
   walkBatch: 1250,
-  /** A page of a walk with at least this many keys makes later walks of its source wait their turn. */
-  turnsFrom: 250,
+  /** A page of a walk with at least this many keys has later walks of its source debounced. */
+  debounceFrom: 250,
   /** After a walk during which its source changed, the next waits so many times as long as that took, up to a limit. */
   restFactor: 12,
   longestRestSeconds: 20,

@@ -15,7 +15,7 @@ describe('debouncing', () => {
     inMemory(
       timeline({}, { settings: { maxWriteUnitsPerSecond: 40 } }),
       [post(1), ...range(FOLLOWERS).map((n) => follow(`u${n}`))],
-      { tuning: { inlineWalkPage: 2, turnsFrom: 10 } },
+      { tuning: { inlineWalkPage: 2, debounceFrom: 10 } },
     );
   const editEachSecond = async (world, seconds, id = 1) => {
     for (const second of range(seconds)) {

@@ -23,7 +23,7 @@ function watch({ cloud }) {
 }
 
 const slow = (rule) => blog(rule, { settings: { maxWriteUnitsPerSecond: 40 } });
-const SMALL = { tuning: { inlineWalkPage: 2, turnsFrom: 10 } };
+const SMALL = { tuning: { inlineWalkPage: 2, debounceFrom: 10 } };
 
 async function renameEachSecond(world, seconds, each = () => {}) {
   for (const second of range(seconds)) {
@@ -66,7 +66,7 @@ test('a rename that is delivered again just after its walk starts no other', asy
   expect([authorNames(world.all()), waiting, world.metric('JobsSkipped')]).toEqual([{ new: 60 }, [], 1]);
 });
 
-test('a deletion does not wait for its turn', async () => {
+test('a deletion is not debounced', async () => {
   const world = await inMemory(slow({ onDelete: 'clear' }), [user(1, -1), ...comments(60, '1', -1)], SMALL);
   await renameEachSecond(world, 4);
   world.remove(userKey(1));

@@ -36,7 +36,7 @@ function smallSettings(dice: Dice, pace: number, theme: Pick<Theme, 'losesSqs' |
       inlineItems: dice.pick([0, 2, 200, 200]),
       inlineWrites: dice.pick([0, 1, 100, 100]),
       inlineMilliseconds: pace * dice.pick([1, 30, 30]),
-      turnsFrom: dice.pick([1, 1, 250]),
+      debounceFrom: dice.pick([1, 1, 250]),
       restFactor: dice.pick([12, 4000]),
       firstGuesses: few(),
       guessFrom: dice.pick([1, 4, 20]),

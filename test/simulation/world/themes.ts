@@ -309,7 +309,7 @@ export const THEMES = {
     copy: { ...BY_NAME, ref: { id: { literal: '1' } }, find: 'links' },
     actions: ['rename', 'rename', 'rename', 'come and go', 'overwrite a copy'],
     faults: [['crash'], ['late message']],
-    tuning: { walkPage: 2, inlineWalkPage: 1, turnsFrom: 1, restFactor: 4000 },
+    tuning: { walkPage: 2, inlineWalkPage: 1, debounceFrom: 1, restFactor: 4000 },
   },
   conflicts: { rules: ['copy', 'aggregate'], ids: 2, copy: { ...BY_NAME, onDelete: 'delete' }, conflicts: true },
   joints: {
@@ -435,7 +435,7 @@ export const THEMES = {
     },
     actions: ['rename', 'rename', 'rename', 'update', 'come and go'],
     faults: [['crash'], ['late message']],
-    tuning: { walkPage: 1, inlineWalkPage: 1, turnsFrom: 1, restFactor: 4000 },
+    tuning: { walkPage: 1, inlineWalkPage: 1, debounceFrom: 1, restFactor: 4000 },
   },
   mixed: {
     kinds: ['copy', 'copy', 'view', 'feed', 'aggregate'],
