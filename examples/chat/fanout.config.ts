@@ -56,4 +56,6 @@ export default defineConfig({
       withinSeconds: 120,
     },
   },
+
+  waivers: [{ code: 'data.expiring', path: 'aggregates.messageCount', reason: 'It counts the messages that are left.' }],
 });
