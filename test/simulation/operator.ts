@@ -1,5 +1,6 @@
 import { readHeld } from '../../lib/engine/hold.js';
 import { requestBackfill } from '../../lib/engine/rollout/backfill.js';
+import { approve } from '../../lib/engine/rollout/trial.js';
 import { pauses, readPause, setPaused } from '../../lib/engine/state/pause.js';
 import type { RuleState } from '../../lib/engine/state/rule-state.js';
 import { STATE_TABLE } from '../../lib/engine/state/state-table.js';
@@ -24,6 +25,8 @@ export class Operator {
   map = {} as FanoutMap;
   /** Stream records were lost since the last backfill. */
   owesBackfill = false;
+  /** The first judge takes the map at its word, so whatever a trial holds is approved. */
+  approvesAll = true;
   private ticking = false;
 
   constructor(
@@ -80,7 +83,24 @@ export class Operator {
   /** Runs until the streams and the work queue are empty, and a tick would have nothing to do. */
   async rest(): Promise<void> {
     do await this.cloud.clock.run();
-    while (this.tickWhileNeeded() || (await this.tickChangesState()));
+    while (
+      this.tickWhileNeeded() ||
+      (await this.tickChangesState()) ||
+      (this.approvesAll && (await this.approveWhatIsHeld()).length > 0)
+    );
+  }
+
+  /** Gives the names of the rules that their trials held. */
+  async approveWhatIsHeld(): Promise<string[]> {
+    const states = this.states();
+    const held = [...this.map.rules.values()].filter(
+      ({ storedName }) => states.get(storedName)?.rollout?.trial === 'held',
+    );
+    for (const rule of held) {
+      this.journal.note('operator', 'approve', rule.name);
+      await this.calmly(() => approve(this.cloud.command(this.map), rule));
+    }
+    return held.map(({ name }) => name);
   }
 
   /** What `fanout status` shows as held, by each rule's first name. */

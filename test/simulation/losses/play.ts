@@ -1,7 +1,6 @@
 /** A run for the second judge: wrong maps, approvals and rollbacks among the application's writes, and `undo` at the end. */
 
 import { isEqual } from 'es-toolkit';
-import { approve } from '../../../lib/engine/rollout/trial.js';
 import { STATE_TABLE } from '../../../lib/engine/state/state-table.js';
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { FanoutMap } from '../../../lib/map/fanout-map.js';
@@ -58,6 +57,7 @@ export class LossRun {
     const quietSeconds = settings.timeoutSeconds.worker + (LONGEST_STALL * pace) / 1000;
     cloud.rollout = { backfill: 'automatic', quietSeconds };
     this.operator = new Operator(cloud, this.faults, this.history, this.journal, 10 * pace);
+    this.operator.approvesAll = false;
     this.application = new Shopkeeper(cloud, dice, dice.pick([2, 3, 3, 4, 4, 16]));
   }
 
@@ -78,7 +78,8 @@ export class LossRun {
       await this.write(dice.between(0, 2));
       if (dice.chance(0.8)) await operator.untilAdopted();
       if (dice.chance(0.6)) await this.rest();
-      if (dice.chance(0.6)) await this.approveWhatIsHeld();
+      for (const name of dice.chance(0.6) ? await operator.approveWhatIsHeld() : [])
+        (this.definitions.get(name) as Definition).mayTakeMany = true;
       await this.write(dice.between(1, 5));
       if (dice.chance(0.6)) await this.rest();
       if (dice.chance(0.1)) await this.undo(dice.pick([...this.everDeployed]));
@@ -167,18 +168,6 @@ export class LossRun {
     for (let i = 0; i < count; i++) {
       this.journal.count('application', await this.application.act(wait));
       await wait();
-    }
-  }
-
-  private async approveWhatIsHeld(): Promise<void> {
-    const { map } = this.operator;
-    for (const [name, rule] of map.rules) {
-      if (this.operator.states().get(name)?.rollout?.trial !== 'held') continue;
-      this.journal.note('operator', 'approve', name);
-      (this.definitions.get(name) as Definition).mayTakeMany = true;
-      this.faults.calm = true;
-      await approve(this.cloud.command(map), rule);
-      this.faults.calm = false;
     }
   }
 
