@@ -109,6 +109,8 @@ export interface AggregateRule extends WritingRule, Selection, Result {
   /** Every attribute of a child that the rule reads. */
   readonly fromInputs: readonly Path[];
   readonly series: string | undefined;
+  /** Tells the definitions of `ref` apart. A lifetime count stores it, so its form is fixed. */
+  readonly refId: string;
   /** Set where the rule creates parents: what makes a new one meet `match`. */
   readonly constants: readonly Edit[] | undefined;
 }
@@ -154,6 +156,7 @@ export function compileAggregate(
     ...result,
     constants,
     series: seriesOf(result, input, to),
+    refId: fingerprint(pick(input, ['ref'])),
     fromInputs,
     toInputs,
     reads: [

@@ -131,13 +131,13 @@ function planHolder(
 function planOnDelete(rule: CopyRule, { value }: Holder, key: Key | undefined, stored: Item | undefined): HolderPlan {
   const { from, fields, onDelete } = rule;
   if (onDelete.action === 'set') {
-    // A source that comes back restores its fields, and nothing else.
-    const irreversible = onDelete.constants.some(
-      (constant) =>
-        !fields.some(({ path }) => isEqual(path, constant.path)) &&
-        !('M' in value && sameValue(readPath(value.M, constant.path), constant.value)),
-    );
     const edits = uniqBy([...onDelete.constants, ...cleared(rule)], ({ path }) => formatPath(path));
+    // A source that is only marked as deleted can give its fields again, and nothing else.
+    const computable = matchEntity(from, stored) ? fields : [];
+    const irreversible = edits.some((edit) => {
+      const held = 'M' in value ? readPath(value.M, edit.path) : undefined;
+      return held && !sameValue(held, edit.value) && !computable.some(({ path }) => isEqual(path, edit.path));
+    });
     return { part: withEdits(edits), irreversible };
   }
   const conditions = asObserved(from.table, stored, testedPaths([...from.match, ...(rule.cascadeWhen ?? [])]));
