@@ -1,11 +1,14 @@
 /** What an audit's counts come to. */
 
-import { compact } from 'es-toolkit';
+import { compact, uniq } from 'es-toolkit';
 import { sightingsOf } from '../../engine/hold.js';
 import { sideBySide } from '../../engine/retry.js';
 import { otherCauses } from '../../engine/rollout/trial.js';
 import { pauses, readPause } from '../../engine/state/pause.js';
+import type { Entity } from '../../map/fanout-map.js';
 import { heldPaths } from '../../map/guard.js';
+import { matchEntity, matchLive } from '../../map/match-key.js';
+import { holds, type Predicate } from '../../map/predicate.js';
 import { isWriting, type Rule } from '../../map/rule.js';
 import { ifHolding, lossesIn } from '../../rules/effects.js';
 import { auditOf } from '../../rules/kind.js';
@@ -49,6 +52,7 @@ export interface RuleReport extends RuleTotals, Holds {
 export interface Warning {
   readonly code:
     | 'no-match'
+    | 'all-excluded'
     | 'no-source'
     | 'doubt'
     | 'unlinked'
@@ -113,8 +117,8 @@ export async function auditReport(scope: ReportScope, { totals, resumed }: Journ
 export const leadsNowhere = ({ withSource, orphans, noReference }: RuleTotals): boolean =>
   withSource === 0 && orphans + noReference > 0;
 
-const endsOf = (rule: Rule): readonly string[] =>
-  (auditOf(rule).ends?.(rule) ?? [rule.from, isWriting(rule) ? rule.to : rule.from]).map(({ name }) => name);
+const endsOf = (rule: Rule): readonly [Entity, Entity] =>
+  auditOf(rule).ends?.(rule) ?? [rule.from, isWriting(rule) ? rule.to : rule.from];
 
 /** Why a fix or a deployment would not make the rule's items right, or should not be tried. */
 function obstaclesTo(
@@ -123,7 +127,7 @@ function obstaclesTo(
   counts: RuleTotals,
   paused: boolean,
 ): Warning[] {
-  const [, referred] = endsOf(rule);
+  const [, { name: referred }] = endsOf(rule);
   const hasWork = counts.unfixed + counts.unlinked > 0;
   return compact([
     leadsNowhere(counts) && {
@@ -146,13 +150,23 @@ function obstaclesTo(
   ]);
 }
 
+function whyNoMatch(rule: Rule & { readonly where?: Predicate }, kept: SampleKeeper): Warning {
+  const [entity] = endsOf(rule);
+  const items = (kept.items.get(entity.table) ?? []).filter((item) => matchEntity(entity, item));
+  if (items.length === 0)
+    return { code: 'no-match', message: `No item matched. Check the key templates and the match of ${entity.name}.` };
+  const causes = items.map((item) => {
+    if (auditOf(rule).isFrozen?.(rule, item)) return 'is outside while';
+    const subject = matchLive(entity, item);
+    if (!subject) return 'meets deletedWhen';
+    return holds(rule.where ?? [], subject) ? 'has nothing for the rule to keep' : 'is outside where';
+  });
+  return { code: 'all-excluded', message: `No item matched, since each ${entity.name} ${uniq(causes).join(' or ')}.` };
+}
+
 function hintsFor({ uncounted }: ReportScope, rule: Rule, counts: RuleTotals, run: Run, fixable: boolean): Warning[] {
-  const [scanned] = endsOf(rule);
   return compact([
-    counts.checked === 0 && {
-      code: 'no-match',
-      message: `No item matched. Check the key templates and the match of ${scanned}.`,
-    },
+    counts.checked === 0 && whyNoMatch(rule, run.kept),
     counts.unlinked > 0 &&
       !run.fix && {
         code: 'unlinked',
