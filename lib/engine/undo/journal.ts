@@ -9,7 +9,7 @@ import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
 import type { MapConfig } from '../../map/config.js';
 import type { Stamp, Table } from '../../map/fanout-map.js';
 import { inGroups } from '../../map/in-groups.js';
-import type { Path } from '../../map/path.js';
+import type { Path, Step } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
 import { STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
@@ -44,6 +44,15 @@ export interface SavedChange {
   readonly path: Path;
   readonly was?: AttributeValue | undefined;
   readonly became?: AttributeValue | undefined;
+  /** Set where the path is a rule's `each`, whose elements can be restored one by one. */
+  readonly elements?: SavedElements | undefined;
+}
+
+export interface SavedElements {
+  /** The positions or keys, in `was`, of those that the write deleted. */
+  readonly deleted: readonly Step[];
+  /** The paths of an element that name its source. */
+  readonly reference: readonly Path[];
 }
 
 /** What one write takes from a store outside DynamoDB. */

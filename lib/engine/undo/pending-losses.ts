@@ -3,14 +3,14 @@
 import { compact, once, uniq } from 'es-toolkit';
 import { attributeOf, type Item, sameValue } from '../../map/attribute-value.js';
 import type { MapConfig } from '../../map/config.js';
-import { type Path, readPath } from '../../map/path.js';
-import type { WritingRule } from '../../map/rule.js';
+import { ANY_ELEMENT, type Path, readPath, startsWith } from '../../map/path.js';
+import type { Rule, WritingRule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
 import type { Plan } from '../plan.js';
 import { causeOf } from '../retry.js';
 import { itemAfter, type Write } from '../write.js';
 import { noteLosses } from './amend.js';
-import { type Receipt, type Saved, type SavedItem, saveLosses, saveOutcome } from './journal.js';
+import { type Receipt, type Saved, type SavedElements, type SavedItem, saveLosses, saveOutcome } from './journal.js';
 import { expiryOf } from './loss.js';
 
 export class PendingLosses {
@@ -68,8 +68,9 @@ export class PendingLosses {
   }
 }
 
-function savedOf({ to }: WritingRule, { loss, deletions = [] }: Plan, write: Write, item: Item): SavedItem {
-  const saved = savedByWrite(write, item);
+function savedOf(rule: WritingRule, { loss, stale, deletions = [] }: Plan, write: Write, item: Item): SavedItem {
+  const { to } = rule;
+  const saved = savedByWrite(write, item, rule, stale);
   const { ttl } = write.table;
   const expiresAt = loss?.kind === 'expires' && ttl !== undefined && expiryOf(itemAfter(write, item) ?? item, ttl);
   return {
@@ -80,8 +81,8 @@ function savedOf({ to }: WritingRule, { loss, deletions = [] }: Plan, write: Wri
   };
 }
 
-/** All that the write changes on the item, so that undoing it leaves no part of it behind. */
-export function savedByWrite(write: Write, item: Item): SavedItem {
+/** All that the write changes on the item, so that undoing it leaves no part of it behind. A `rule` tells its `each`. */
+export function savedByWrite(write: Write, item: Item, rule?: Rule, stale: readonly Path[] = []): SavedItem {
   const place = { table: write.table.name, key: write.key };
   const after = itemAfter(write, item);
   if (!after) return { ...place, item };
@@ -93,6 +94,23 @@ export function savedByWrite(write: Write, item: Item): SavedItem {
           .map((name) => [name]);
   return {
     ...place,
-    changes: paths.map((path) => ({ path, was: readPath(item, path), became: readPath(after, path) })),
+    changes: paths.map((path) => ({
+      path,
+      was: readPath(item, path),
+      became: readPath(after, path),
+      elements: rule && elementsAt(rule, path, stale),
+    })),
+  };
+}
+
+/** A plan's `stale` names a deleted element as a whole, and an edited one by its members. */
+function elementsAt({ outputs }: Rule, path: Path, stale: readonly Path[]): SavedElements | undefined {
+  const element = [...path, ANY_ELEMENT];
+  const written = outputs.filter((output) => startsWith(output.path, element));
+  if (written.length === 0) return undefined;
+  const read = written.flatMap(({ cascade, inputs }) => (cascade ? inputs : []));
+  return {
+    deleted: stale.flatMap((one) => (one.length === element.length && startsWith(one, path) ? one.slice(-1) : [])),
+    reference: read.flatMap((input) => (startsWith(input.path, element) ? [input.path.slice(element.length)] : [])),
   };
 }

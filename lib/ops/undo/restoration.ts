@@ -8,7 +8,7 @@ export const SKIPS = {
   gone: 'It has been deleted since, or its own time to live has ended.',
   'would-recur': 'A deployed rule would take it again. Roll that rule back or pause it first.',
   'source-missing':
-    'Its source is still missing, so a deployed rule would take it again. Restore the source, or pause the rule, first.',
+    'Its source is still missing, so a deployed rule would take it again. Restore the source first, or roll back or pause the rule.',
   'no-table': 'The deployed map no longer has its table, or has it with another key.',
   unwritable: 'It cannot be written as it was: it would be too large, or no longer fits an index.',
 } as const;
