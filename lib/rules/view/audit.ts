@@ -3,7 +3,7 @@
 import { sortBy } from 'es-toolkit';
 import { doubtsOf } from '../../engine/hold.js';
 import type { Pass } from '../../engine/kind.js';
-import { markerOf, ruleOfMarker, siblingsOf } from '../../engine/marker.js';
+import { markerOf } from '../../engine/marker.js';
 import { shouldGo } from '../../engine/plan.js';
 import { type RuleState, readRuleStates } from '../../engine/state/rule-state.js';
 import type { Item } from '../../map/attribute-value.js';
@@ -26,7 +26,7 @@ import {
   mayBeOrphan,
 } from './evidence.js';
 import { earlierRules } from './ownership.js';
-import { isFeed, isView, roleOf, type ViewRule } from './rule.js';
+import { isFeed, isView, roleOf, ruleOfMarker, siblingsOf, type ViewRule } from './rule.js';
 import { markerFor, type ViewTarget } from './target.js';
 
 export { accountFor } from './audit-feed.js';

@@ -5,7 +5,7 @@
 
 import { compact, mapValues, omit, pick, uniq } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
-import { markerOf, ruleOfMarker } from '../../engine/marker.js';
+import { markerOf } from '../../engine/marker.js';
 import { rulesIn } from '../../engine/rollout/rollout-state.js';
 import { isCurrent, readDeployedMap, readRuleState, recentRuleState } from '../../engine/state/rule-state.js';
 import type { Item } from '../../map/attribute-value.js';
@@ -14,7 +14,7 @@ import type { Path } from '../../map/path.js';
 import { ruleNames } from '../../map/rule.js';
 import type { Named } from '../../map/schema.js';
 import type { FeedConfig, ViewConfig } from './options.js';
-import { isView, pathsOf, type ViewRule } from './rule.js';
+import { isView, pathsOf, ruleOfMarker, type ViewRule } from './rule.js';
 
 /** By a rule's stored name. Missing for a rule of which nothing is known. */
 export type FirstFields = (rule: string) => readonly Path[] | undefined;

@@ -9,7 +9,6 @@ import { keysIn } from './first-fields.js';
 import * as model from './model.js';
 import { VIEW } from './options.js';
 import { passes } from './passes.js';
-import { releases } from './planner.js';
 import { isFeed, type ViewRule } from './rule.js';
 import { EDGE_CHANGED, SOURCE_CHANGED } from './side-tasks.js';
 import { isWrittenBy } from './target.js';
@@ -30,7 +29,6 @@ export const view: Kind<ViewRule, typeof VIEW> = {
   compile: compileView,
   tasks: [RECONCILE_VIEWS, SOURCE_CHANGED, EDGE_CHANGED, WALK_EDGES, WALK_SOURCES, WALK_ENTRIES, RECONCILE_ENTRIES],
   react,
-  releases,
   irreplaceable: (rule, item) => isWrittenBy(rule, item) && (rule.once || holdsApplicationValues(rule, item)),
   keysIn,
   relations: (rule) => (isFeed(rule) ? compact([rule.sources.relation, rule.edges.relation, rule.entries]) : []),

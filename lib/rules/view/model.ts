@@ -1,5 +1,5 @@
 import { compact } from 'es-toolkit';
-import { markerOf, siblingsOf } from '../../engine/marker.js';
+import { markerOf } from '../../engine/marker.js';
 import type { Plan } from '../../engine/plan.js';
 import type { WritePattern } from '../../map/access-pattern.js';
 import { type Item, type Key, readUnits } from '../../map/attribute-value.js';
@@ -28,7 +28,7 @@ import { presentFields } from './first-fields.js';
 import { ambiguousKey, feedEffects, feedGauge, takes, transactionCost } from './model-feed.js';
 import { NO_DEPLOYMENTS } from './ownership.js';
 import { planView } from './plan.js';
-import { isFeed, isView, type ViewRule } from './rule.js';
+import { isFeed, siblingsOf, type ViewRule } from './rule.js';
 
 export { lintStep } from './model-feed.js';
 
@@ -132,7 +132,7 @@ export function gauge(rule: ViewRule, context: GaugeContext): Gauge {
   const claimId = (key: Key): string => `${rule.to.name} ${keyId(key)}`;
   // One view speaks for the entity, and only where no rule may have left an unmarked item there by right.
   const flagsUnmarked = [rule, ...siblings].every(
-    (one) => isView(one) && !isFeed(one) && one.onDelete === 'delete' && one.name >= rule.name,
+    (one) => !isFeed(one) && one.onDelete === 'delete' && one.name >= rule.name,
   );
 
   const plan = (key: Key, source: Key, item: Item | undefined, stored: Item | undefined): Plan => {

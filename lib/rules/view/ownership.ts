@@ -2,9 +2,9 @@
 
 import { compact, uniq } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
-import { isGone, type Marker, markerOf, type Release, ruleOfMarker } from '../../engine/marker.js';
+import { type Marker, markerOf, type Release } from '../../engine/marker.js';
 import { rulesIn } from '../../engine/rollout/rollout-state.js';
-import { type RuleState, recentRuleState } from '../../engine/state/rule-state.js';
+import { type RuleState, readRuleState, recentRuleState } from '../../engine/state/rule-state.js';
 import { asObserved, type Write } from '../../engine/write.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import type { Entity, FanoutMap } from '../../map/fanout-map.js';
@@ -16,7 +16,7 @@ import { claimOn, type Owner, type Owners } from './claims.js';
 import { applicationEntitiesOf, couldHaveWritten, isAdoptable } from './evidence.js';
 import { onePerItem } from './moves.js';
 import { watermarkDeletion } from './once.js';
-import { isFeed, isView, type ViewRule } from './rule.js';
+import { isFeed, isView, ruleOfMarker, type ViewRule } from './rule.js';
 import { markerFor, type OwnedTarget, ownerFor, ownerId } from './target.js';
 
 /** What is known of the item under one key. `sources` and `edges` hold the owner that its marker names. */
@@ -126,6 +126,16 @@ export async function deploymentsOf(
   for (const name of uniq(markers.map((marker) => marker.rule))) if (await isGone(context, rule, name)) gone.add(name);
   const state = rule.each || markers.some(({ key }) => !key) ? await recentRuleState(context, rule.name) : undefined;
   return { earlier: earlierRules(context.map, state), gone };
+}
+
+/** During a deployment, a rule that a handler does not know may be one that is coming. A command knows the map. */
+async function isGone(context: Context, asker: ViewRule, name: string): Promise<boolean> {
+  const known = ruleOfMarker(context.map, name);
+  if (known) return !isView(known);
+  if (context.role === 'command') return true;
+  const state = await readRuleState(context, name);
+  // Where that rule is adopted and ours is not yet, ours is the later one.
+  return state !== undefined && (state.removed || !(await recentRuleState(context, asker.name)));
 }
 
 export function earlierRules(map: FanoutMap, state: RuleState | undefined): ViewRule[] {

@@ -1,10 +1,10 @@
 /** What should be under one key, as far as one owner has a say. Pure. */
 
 import { isEqual } from 'es-toolkit';
-import { hasExpired, type Marker } from '../../engine/marker.js';
+import type { Marker } from '../../engine/marker.js';
 import type { Item } from '../../map/attribute-value.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
-import type { Path } from '../../map/path.js';
+import type { Edit, Path } from '../../map/path.js';
 import { testedPaths } from '../../map/predicate.js';
 import type { Value } from '../../map/value.js';
 import { applicationValues, materialize, valuesOutside } from './attributes.js';
@@ -96,3 +96,14 @@ function removalOf(rule: ViewRule, stored: Item, owner: Marker | undefined, situ
 /** Whether the field is a constant that the entity's `match` asks for. */
 const isMatched = ({ to }: ViewRule, path: Path, { kind }: Value): boolean =>
   kind === 'literal' && testedPaths(to.match).some((tested) => isEqual(tested, path));
+
+/** DynamoDB keeps an item whose time is more than five years past, which is why applications write 0 for "never". */
+const IGNORED_TTL_MILLISECONDS = 5 * 365.25 * 86_400_000;
+
+/** Creating such an item would only have DynamoDB delete it, and us create it again. */
+function hasExpired({ to }: ViewRule, edits: readonly Edit[], now: number): boolean {
+  const expiry = edits.find(({ path }) => isEqual(path, [to.table.ttl]))?.value;
+  if (!expiry || !('N' in expiry)) return false;
+  const age = now - Number(expiry.N) * 1000;
+  return age >= 0 && age < IGNORED_TTL_MILLISECONDS;
+}

@@ -2,15 +2,16 @@
 
 import { compact } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
-import { notice } from '../../engine/hold.js';
+import { doubtsOf, notice } from '../../engine/hold.js';
 import { addLinks, getLinks, linkKey } from '../../engine/links.js';
-import { askSiblings, type Release } from '../../engine/marker.js';
+import { markerOf } from '../../engine/marker.js';
 import type { Observation, SourceNote } from '../../engine/plan.js';
 import { type Planner, readSources } from '../../engine/reconcile.js';
 import { sideBySide } from '../../engine/retry.js';
 import type { Found } from '../../engine/store.js';
 import type { Outcome } from '../../engine/task.js';
 import type { Item, Key } from '../../map/attribute-value.js';
+import { deciding } from '../../map/guard.js';
 import { distinctKeys, keyId, keyOf } from '../../map/key.js';
 import { claimOn, claimsOf, type Owner, type Owners } from './claims.js';
 import { mayBeOrphan } from './evidence.js';
@@ -19,9 +20,9 @@ import { withGrace } from './grace.js';
 import { beyondHistory } from './history.js';
 import { type Proposal, withMoves } from './moves.js';
 import { advanceWatermark, dueWatermarks } from './once.js';
-import { deploymentsOf, provenMarker, releaseOf } from './ownership.js';
+import { deploymentsOf, type Holding, provenMarker, releaseOf } from './ownership.js';
 import { planView, type Situation } from './plan.js';
-import { type FeedRule, isFeed, type ViewRule } from './rule.js';
+import { type FeedRule, isFeed, siblingsOf, type ViewRule } from './rule.js';
 import { isLinked } from './side.js';
 import { markerFor, ownerFor, targetOfItem, type ViewTarget } from './target.js';
 
@@ -171,18 +172,26 @@ async function relinkEdges(context: Context, rule: FeedRule, keys: readonly Key[
   await addLinks(context, relation, missing);
 }
 
-/** Tells another rule of the same entity which of this one's items it may write over. */
-export async function releases(
+/** For each item with a sibling's marker: whether that rule lets another write over it. Call it after observing them. */
+export async function askSiblings(
   context: Context,
   rule: ViewRule,
-  items: readonly Item[],
-): Promise<(Release | undefined)[]> {
-  const markers = compact(items.map((item) => markerFor(rule, item)));
-  const deployments = await deploymentsOf(context, rule, markers);
-  const owners = await readOwners(context, rule, markers);
-  return items.map((stored) => {
-    const key = keyOf(rule.to.table, stored);
-    const owner = provenMarker(context.map, rule, key, { ...owners, stored, deployments });
-    return owner && releaseOf(rule, owner, key, owners);
-  });
+  items: readonly (Item | undefined)[],
+): Promise<(item: Item | undefined) => Holding['sibling']> {
+  const answers = new Map<Item | undefined, Holding['sibling']>();
+  for (const sibling of siblingsOf(context.map, rule)) {
+    const marked = compact(items).filter((item) => markerOf(rule.to.table, item)?.rule === sibling.storedName);
+    if (marked.length === 0) continue;
+    const markers = compact(marked.map((item) => markerFor(sibling, item)));
+    const deployments = await deploymentsOf(context, sibling, markers);
+    const owners = await readOwners(context, sibling, markers);
+    // What it may not delete itself, it may not give away.
+    const isFree = sibling.mode === 'write' && deciding(await doubtsOf(context, sibling)).length === 0;
+    for (const stored of marked) {
+      const key = keyOf(rule.to.table, stored);
+      const owner = isFree && provenMarker(context.map, sibling, key, { ...owners, stored, deployments });
+      answers.set(stored, (owner && releaseOf(sibling, owner, key, owners)) || 'claimed');
+    }
+  }
+  return (item) => answers.get(item);
 }

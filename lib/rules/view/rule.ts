@@ -4,7 +4,7 @@
  */
 
 import type { Relation } from '../../engine/relation.js';
-import type { Field } from '../../map/fanout-map.js';
+import type { FanoutMap, Field } from '../../map/fanout-map.js';
 import type { Selection } from '../../map/match-key.js';
 import type { Path } from '../../map/path.js';
 import type { Rule, WritingRule } from '../../map/rule.js';
@@ -45,3 +45,11 @@ export const isView = (rule: Rule): rule is ViewRule => rule.kind === 'view' || 
 export const roleOf = (rule: Rule): 'entry' | 'view' => (isFeed(rule) ? 'entry' : 'view');
 
 export const pathsOf = ({ fields }: ViewRule): Path[] => fields.map(({ path }) => path);
+
+/** A marker holds its rule's stored name. */
+export const ruleOfMarker = (map: FanoutMap, name: string): Rule | undefined =>
+  [...map.rules.values()].find(({ storedName }) => storedName === name);
+
+/** The other rules that create items of the rule's entity. */
+export const siblingsOf = (map: FanoutMap, rule: ViewRule): ViewRule[] =>
+  [...map.rules.values()].filter(isView).filter((other) => other !== rule && other.to === rule.to);

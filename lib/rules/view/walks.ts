@@ -1,6 +1,6 @@
 /** The three ways from a feed's changed source or edge to the entries that it bears on, each page by page. */
 
-import { compact, takeWhile } from 'es-toolkit';
+import { clamp, compact, takeWhile } from 'es-toolkit';
 import { awaitedWalks } from '../../engine/debounce.js';
 import type { Context } from '../../engine/engine.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
@@ -147,7 +147,7 @@ export const leftToWalks =
     return updates.filter((_, i) => ids[i] && isAwaited(ids[i])).map(({ plan }) => plan);
   };
 
-const RECHECK_SECONDS = 60;
+const WAIT_SECONDS = { first: 60, longest: 900, inAll: 6 * 3600 };
 
 /**
  * A backfill creates nothing under `once`, so a walk that ran before the backfill had linked the other side would miss
@@ -161,9 +161,13 @@ async function repeatAfterBackfill(
 ): Promise<boolean> {
   const status = (await readRuleState(context, rule.name))?.backfill.status;
   if (status !== 'held' && status !== 'waiting' && status !== 'running') return true;
-  if (!walk.afterBackfill) outcome.postpone(walk, RECHECK_SECONDS, { afterBackfill: true } as Partial<SideWalk>);
+  const waited = (context.clock.now() - (walk.startedAt ?? 0)) / 1000;
+  const seconds = clamp(waited, WAIT_SECONDS.first, WAIT_SECONDS.longest);
+  if (!walk.afterBackfill) outcome.postpone(walk, seconds, { afterBackfill: true } as Partial<SideWalk>);
   else if (status === 'held') outcome.park(walk);
-  else outcome.postpone(walk, RECHECK_SECONDS);
+  else if (waited < WAIT_SECONDS.inAll) outcome.postpone(walk, seconds);
+  // The backfill may have stopped, so the walk ends as a dead letter and does not stay in the queue for ever.
+  else outcome.defer(walk, 'not-derived');
   return !walk.afterBackfill;
 }
 

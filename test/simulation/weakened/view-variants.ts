@@ -1,9 +1,10 @@
-import { askSiblings, writeMarker } from '../../../lib/engine/marker.js';
+import { writeMarker } from '../../../lib/engine/marker.js';
 import type { Write } from '../../../lib/engine/write.js';
 import { view } from '../../../lib/rules/view/index.js';
 import { dueWatermarks } from '../../../lib/rules/view/once.js';
 import { digestOf, pinsOf } from '../../../lib/rules/view/ownership.js';
 import { planView } from '../../../lib/rules/view/plan.js';
+import { askSiblings } from '../../../lib/rules/view/planner.js';
 import { replace, swap, type Variant } from './variant.js';
 
 /** Changes the write that moves each watermark. */

@@ -413,11 +413,21 @@ export const THEMES = {
   /** Feeds with `adopt`, `otherFields` and `once`, and with links to their entries. */
   inboxes: {
     rules: ['feed'],
-    ids: 2,
-    views: { feeds: 1, adopt: 0.3, keep: 0.2, once: 0.4, grace: 0.3 },
-    actions: ['appear and vanish', 'come and go', 'put', 'put', 'rename', 'dismiss', 'drop a marker'],
-    plots: [['put', 'come and go', 'wait', 'dismiss', 'appear and vanish', 'dismiss']],
-    faults: [['stall', 'putState'], ['stall', 'write'], ['late message']],
+    ids: 1,
+    feed: {
+      from: 'A',
+      where: undefined,
+      through: { entity: 'B', on: { ref: 'id' } },
+      ref: { id: '@edge.id', part: 'id' },
+    },
+    views: { feeds: 1, adopt: 0.3, keep: 0.4, once: 0.4, grace: 0.5 },
+    actions: ['appear and vanish', 'come and go', 'put', 'rename', 'dismiss', 'drop a marker'],
+    plots: [
+      ['come and go', 'wait', 'dismiss', 'appear and vanish', 'appear and vanish', 'dismiss'],
+      ['come and go', 'appear and vanish', 'appear and vanish'],
+      ['appear and vanish', 'come and go', 'come and go'],
+    ],
+    faults: [['stall', 'putState'], ['stall', 'write'], ['late landing'], ['late message']],
     bursts: 6,
   },
   /** A source that keeps changing, so that its walks are debounced. */
