@@ -21,10 +21,10 @@ export interface SharedPlan {
   status?: Promise<Status>;
 }
 
-/** A transaction takes 100 actions, and one is the check. The stream handler has no time to wait for so many turns. */
+/** A transaction takes 100 actions, and one is the check. The stream handler has no time to wait for the capacity of so many. */
 export const WRITES_PER_CHECK = { worker: 99, command: 99, stream: 10 };
 
-/** A transaction waits for the turns of all its writes. If those outlasted an invocation, it would never be sent. */
+/** A transaction waits for the capacity of all its writes. If that outlasted an invocation, it would never be sent. */
 const SECONDS_PER_CHECK = 10;
 
 function writesPerCheck({ role, pacers }: Context, plans: readonly Plan[]): number {
@@ -92,7 +92,7 @@ async function carryOut(
   if (context.budget.writes <= 0) return { cause: 'out-of-time' };
   context.budget.writes -= plans.length;
   try {
-    const send = (): Promise<Status> => context.inFlight(() => sendInTurn(context, rule, plans, losses));
+    const send = (): Promise<Status> => context.inFlight(() => sendPaced(context, rule, plans, losses));
     return await (checks.length > 0 ? context.oneAtATime(send) : send());
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;
@@ -102,14 +102,19 @@ async function carryOut(
 }
 
 /** In observe mode, this stands in for the write. */
-export function onlyObserve({ telemetry }: Context, rule: Rule, { observation, write, problem, stale }: Plan): Status {
-  const about = { rule: rule.name, key: observation.target.key, action: write?.action };
-  telemetry.log('info', 'Would write', { ...about, problem, paths: stale.map(formatPath) });
-  telemetry.record('WouldWrite', 1, rule.name);
+export function onlyObserve(context: Context, rule: Rule, { observation, write, problem, stale }: Plan): Status {
+  const about = { key: observation.target.key, action: write?.action, problem, paths: stale.map(formatPath) };
+  reportObserved(context, rule, 'Would write', about);
   return 'right';
 }
 
-async function sendInTurn(
+/** All that any kind of rule does in observe mode, for one item. */
+export function reportObserved({ telemetry }: Context, rule: Rule, message: string, about: { key: Key }): void {
+  telemetry.log('info', message, { rule: rule.name, ...about });
+  telemetry.record('WouldWrite', 1, rule.name);
+}
+
+async function sendPaced(
   context: Context,
   rule: WritingRule,
   plans: readonly Plan[],

@@ -1,6 +1,6 @@
 /**
  * Stops a fight over an item. A **rewrite** is a write that puts back what a recent record of the item shows. Only
- * rewrites are counted, in the state table, so other writes cost nothing more and any handler may take the next turn.
+ * rewrites are counted, in the state table, so other writes cost nothing more and any handler may make the next one.
  */
 
 import { groupBy } from 'es-toolkit';

@@ -3,7 +3,6 @@ import type { Key } from '../map/attribute-value.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import type { Sightings } from '../map/guard.js';
 import { type Rule, storeOf } from '../map/rule.js';
-import type { Lookout } from './hold.js';
 import type { Joint } from './joint.js';
 import { Pacer } from './pacer.js';
 import type { Clock, Ports } from './ports.js';
@@ -65,7 +64,13 @@ export interface Engine extends Ports {
     readonly rules: Cache<RuleState | undefined>;
     readonly sightings: Cache<Sightings | undefined>;
   };
-  readonly lookouts: Map<Rule, Lookout>;
+  readonly sightings: Map<Rule, LocalSightings>;
+}
+
+/** What this environment has seen for a rule, and how much of it the state table is known to have. */
+export interface LocalSightings {
+  known: Sightings;
+  stored: Sightings;
 }
 
 /** What lasts as long as one invocation. */
@@ -121,7 +126,7 @@ export function createEngine({ map, ports, role, rollout, ...options }: EngineOp
       rules: cache(),
       sightings: cache(),
     },
-    lookouts: new Map(),
+    sightings: new Map(),
   };
 }
 

@@ -18,7 +18,7 @@ import {
   sight,
 } from '../map/guard.js';
 import type { Rule } from '../map/rule.js';
-import type { Context, Engine } from './engine.js';
+import type { Context, Engine, LocalSightings } from './engine.js';
 import { causeOf } from './retry.js';
 import { requestBackfill } from './rollout/backfill.js';
 import { restartRollout } from './rollout/rollout-state.js';
@@ -36,32 +36,26 @@ const NOTHING: StoredSightings = { ...NO_SIGHTINGS, held: [] };
 
 const keyFor = (rule: Rule): Item => stateKey(PARTITION, rule.storedName);
 
-/** What this environment has seen for a rule, and how much of it the state table is known to have. */
-export interface Lookout {
-  known: Sightings;
-  stored: Sightings;
+function localSightings({ sightings }: Engine, rule: Rule): LocalSightings {
+  const local = sightings.get(rule) ?? { known: NO_SIGHTINGS, stored: NO_SIGHTINGS };
+  sightings.set(rule, local);
+  return local;
 }
 
-function lookoutFor({ lookouts }: Engine, rule: Rule): Lookout {
-  const lookout = lookouts.get(rule) ?? { known: NO_SIGHTINGS, stored: NO_SIGHTINGS };
-  lookouts.set(rule, lookout);
-  return lookout;
-}
-
-export const sightingsOf = (engine: Engine, rule: Rule): Sightings => lookoutFor(engine, rule).known;
+export const sightingsOf = (engine: Engine, rule: Rule): Sightings => localSightings(engine, rule).known;
 
 /** Makes no request. */
 export function notice(engine: Engine, rule: Rule, table: Table, items: readonly (Item | undefined)[]): void {
-  const lookout = lookoutFor(engine, rule);
-  lookout.known = sight(lookout.known, rule.guarded, table, items);
+  const local = localSightings(engine, rule);
+  local.known = sight(local.known, rule.guarded, table, items);
 }
 
 /** The paths on whose account a planner must take nothing away. Once all have been seen, it makes no request. */
 export async function doubtsOf(context: Context, rule: Rule): Promise<GuardedPath[]> {
-  const lookout = lookoutFor(context, rule);
-  if (rule.guarded.every(({ id }) => lookout.known.seen.includes(id))) return [];
-  learn(rule, lookout, await context.caches.sightings.get(rule.name, () => readDocument(context, keyFor(rule))));
-  const doubts = inDoubt(rule.guarded, lookout.known);
+  const local = localSightings(context, rule);
+  if (rule.guarded.every(({ id }) => local.known.seen.includes(id))) return [];
+  learn(rule, local, await context.caches.sightings.get(rule.name, () => readDocument(context, keyFor(rule))));
+  const doubts = inDoubt(rule.guarded, local.known);
   if (doubts.length === 0) return doubts;
   const state = await recentRuleState(context, rule.name);
   // A release without the guard adopted it, and has been acting on these paths ever since.
@@ -70,7 +64,7 @@ export async function doubtsOf(context: Context, rule: Rule): Promise<GuardedPat
 
 /** For a trial, which would find no loss in what it takes to be withheld. */
 export async function refreshSightings(context: Context, rule: Rule): Promise<void> {
-  if (rule.guarded.length > 0) learn(rule, lookoutFor(context, rule), await readDocument(context, keyFor(rule)));
+  if (rule.guarded.length > 0) learn(rule, localSightings(context, rule), await readDocument(context, keyFor(rule)));
 }
 
 /** Records that something is withheld. Gives false if one of the paths has been seen after all: plan again. */
@@ -82,7 +76,7 @@ export async function hold(context: Context, rule: Rule, doubts: readonly Guarde
 
 /** Stores what this environment has seen, if any of it is new. */
 export async function shareSightings(context: Context, rule: Rule): Promise<void> {
-  const { known, stored } = lookoutFor(context, rule);
+  const { known, stored } = localSightings(context, rule);
   if (merge(rule.guarded, stored, known) === stored) return;
   try {
     await store(context, rule, []);
@@ -111,21 +105,21 @@ export async function readHeld(context: Context, rule: Rule): Promise<HeldPath[]
 }
 
 async function store(context: Context, rule: Rule, doubts: readonly GuardedPath[]): Promise<StoredSightings> {
-  const lookout = lookoutFor(context, rule);
+  const local = localSightings(context, rule);
   const stored = await updateDocument<StoredSightings>(context, keyFor(rule), (before = NOTHING) => {
-    const { seen, nearest } = merge(rule.guarded, before, lookout.known);
+    const { seen, nearest } = merge(rule.guarded, before, local.known);
     const unseen = doubts.map(({ id }) => id).filter((id) => !seen.includes(id));
     return { seen, nearest, held: [...new Set([...before.held, ...unseen])] };
   });
-  learn(rule, lookout, stored);
+  learn(rule, local, stored);
   if (doubts.some(({ id }) => stored?.held.includes(id))) context.telemetry.record('Held', 1, rule.name);
   await release(context, rule, stored ?? NOTHING);
   return stored ?? NOTHING;
 }
 
-function learn({ guarded }: Rule, lookout: Lookout, stored: Sightings = NO_SIGHTINGS): void {
-  lookout.stored = merge(guarded, lookout.stored, stored);
-  lookout.known = merge(guarded, lookout.known, stored);
+function learn({ guarded }: Rule, local: LocalSightings, stored: Sightings = NO_SIGHTINGS): void {
+  local.stored = merge(guarded, local.stored, stored);
+  local.known = merge(guarded, local.known, stored);
 }
 
 async function release(context: Context, rule: Rule, { held, seen }: StoredSightings): Promise<void> {

@@ -69,8 +69,8 @@ interface Writer {
 }
 
 export class Joint {
-  private readers: Reader[] = [];
-  private writers: Writer[] = [];
+  private readonly readers: Reader[] = [];
+  private readonly writers: Writer[] = [];
   private readonly pages = new Map<string, Promise<Page>>();
 
   constructor(
@@ -90,7 +90,7 @@ export class Joint {
   read(table: Table, keys: readonly Key[]): Promise<Found> {
     return new Promise((answer) => {
       this.readers.push({ table, keys, answer });
-      this.goOn();
+      this.answerIfAllWait();
     });
   }
 
@@ -98,34 +98,35 @@ export class Joint {
   share(rule: WritingRule, plans: readonly Plan[]): Promise<ReadonlyMap<Plan, SharedPlan>> {
     return new Promise((answer) => {
       this.writers.push({ rule, plans, answer });
-      this.goOn();
+      this.answerIfAllWait();
     });
   }
 
   leave(): void {
     this.running--;
-    this.goOn();
+    this.answerIfAllWait();
   }
 
-  /** Readers go first, which brings a rule that is a step behind level with the others. */
-  private goOn(): void {
-    const { readers, writers } = this;
-    if (readers.length + writers.length < this.running) return;
-    this.readers = [];
-    for (const table of uniq(readers.map((reader) => reader.table))) {
-      const asking = readers.filter((reader) => reader.table === table);
-      const keys = asking.flatMap((reader) => reader.keys);
-      const found = this.store.getAll(table, keys);
-      for (const { answer } of asking) answer(found);
-    }
-    if (readers.length > 0) return;
-    this.writers = [];
-    const shared = sharedPlans(writers);
-    for (const { answer } of writers) answer(shared);
+  /** Once every running task waits, answers them. Readers go first, so a task that is a step behind catches up. */
+  private answerIfAllWait(): void {
+    if (this.readers.length + this.writers.length < this.running) return;
+    if (this.readers.length > 0) answerReaders(this.store, this.readers.splice(0));
+    else answerWriters(this.writers.splice(0));
   }
 }
 
-function sharedPlans(writers: readonly Writer[]): Map<Plan, SharedPlan> {
+/** One read for each table serves all who asked. */
+function answerReaders(store: Store, readers: readonly Reader[]): void {
+  for (const table of uniq(readers.map((reader) => reader.table))) {
+    const asking = readers.filter((reader) => reader.table === table);
+    const keys = asking.flatMap((reader) => reader.keys);
+    const found = store.getAll(table, keys);
+    for (const { answer } of asking) answer(found);
+  }
+}
+
+/** Merges the plain updates that several rules have for one item. */
+function answerWriters(writers: readonly Writer[]): void {
   const offers = writers.flatMap(({ rule, plans }) =>
     rule.mode === 'write' ? plans.map((plan) => ({ rule, plan })) : [],
   );
@@ -140,7 +141,7 @@ function sharedPlans(writers: readonly Writer[]): Map<Plan, SharedPlan> {
     const one = plan && { plans: [{ ...plan, rules: together.map(({ rule }) => rule) }] };
     if (one) for (const offer of together) shared.set(offer.plan, one);
   }
-  return shared;
+  for (const { answer } of writers) answer(shared);
 }
 
 /** One update that does what each plan would, on the conditions of them all. Nothing, unless all saw the same item. */

@@ -35,6 +35,17 @@ export interface RuleKind<R extends Rule = Rule, Shape extends Schemas = Schemas
   irreplaceable?(rule: R, item: Item): boolean;
   /** Where a later rule must recognise this one's items: the least map that says under which keys they are. */
   keysIn?(config: MapConfig, storedName: string): MapConfig | undefined;
+  /** Deletes those of its own items in the state table that no rule needs. It is asked even if the map has no such rule. */
+  sweep?(context: Context, page: SweptPage): Promise<void>;
+}
+
+/** A sweep scans the state table twice, so the second pass can take what the first left empty. */
+export interface SweptPage {
+  readonly pass: number;
+  /** The items of the page whose partition keys begin with `prefix`. */
+  under(prefix: string): Item[];
+  /** The rules that were changed so lately that they may be rolled back, perhaps to another kind. */
+  readonly recent: readonly Rule[];
 }
 
 /** A schema for every field of `T` that `Base` lacks, so that a queue cannot strip one. */

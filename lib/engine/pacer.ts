@@ -27,7 +27,7 @@ export class Pacer {
     readonly rate: Rate,
   ) {}
 
-  /** Waits for the write's turn. Gives false, at once, if that would come after `latest`. */
+  /** Waits until the lane has capacity, and spends it. Gives false, at once, if that would be after `latest`. */
   async turn(lane: string, units: number, latest: number): Promise<boolean> {
     const now = this.clock.now();
     const millisecondsPerUnit = 1000 / this.rate.unitsPerSecond;
@@ -45,10 +45,10 @@ export class Pacer {
   }
 }
 
-/** The stream handler queues a write rather than wait longer than this for its turn. */
+/** The stream handler queues a write rather than wait longer than this for capacity. */
 const STREAM_PATIENCE_MILLISECONDS = 100;
 
-const latestTurn = ({ role, clock }: Engine, deadline: number): number =>
+const latestStart = ({ role, clock }: Engine, deadline: number): number =>
   role === 'stream' ? Math.min(deadline, clock.now() + STREAM_PATIENCE_MILLISECONDS) : deadline;
 
 /** Units that fall on one partition key of a table or an index. */
@@ -70,7 +70,7 @@ export async function takeTurn(
 ): Promise<boolean> {
   const { checks = [], bytes = 0, observation } = plan;
   const { pacers, deadline } = context;
-  const latest = latestTurn(context, deadline);
+  const latest = latestStart(context, deadline);
   const price = inTransaction ? 2 : 1;
   const loads: Load[] = [
     [laneOf(write.table, write.key), price * writeUnits(bytes)],
@@ -85,8 +85,8 @@ export async function takeTurn(
  * Waits until items of the state table may be written: all the links to one source share a partition key.
  * A task adds all its links or none, so a worker that has no time to wait goes ahead, or the task might never end.
  */
-export async function takeStateTurn(engine: Engine, deadline: number, items: readonly Item[]): Promise<void> {
-  const latest = latestTurn(engine, deadline);
+export async function waitForStateCapacity(engine: Engine, deadline: number, items: readonly Item[]): Promise<void> {
+  const latest = latestStart(engine, deadline);
   for (const [lane, together] of Object.entries(groupBy(items, (item) => laneOf(STATE_TABLE, item)))) {
     const units = sumBy(together, (item) => writeUnits(itemSize(item)));
     if (!(await engine.pacers.partition.turn(lane, units, latest)) && engine.role === 'stream')

@@ -10,7 +10,7 @@ import type { Entity, Table } from '../map/fanout-map.js';
 import { keyAttributes } from '../map/key.js';
 import { differAt } from '../map/path.js';
 import type { Rule, WritingRule } from '../map/rule.js';
-import { applyPlan, inCascades } from './apply-plan.js';
+import { applyPlan, inCascades, type SharedPlan, type Status } from './apply-plan.js';
 import { Contest, rewrittenBy } from './contest.js';
 import { settledPlans } from './derived/unsettled.js';
 import { claimWrites, noteWrites } from './derived/write-notes.js';
@@ -113,7 +113,7 @@ function imagesOf<T extends Target>(targets: readonly T[]): Observation<T>[] {
   );
 }
 
-/** Gives the targets that must be observed again. */
+/** Plans one batch of observations and carries the plans out. Gives the targets that must be observed again. */
 async function round<T extends Target>(
   context: Context,
   { rule, planner, outcome, leaves }: Reconciliation<T>,
@@ -124,69 +124,92 @@ async function round<T extends Target>(
   const { plans: planned, rollout, definition } = await withLosses(context, rule, await planAll(), outcome);
   const { settled: plans, outdated } = await settledPlans(context, { rule, outcome }, planned, planAll);
   const doubts = plans.flatMap(({ held = [], observation }) => (observation.basis === 'guess' ? [] : held));
-  const targetOf = ({ observation }: Plan): T => observation.target as T;
-  if (doubts.length > 0 && !(await hold(context, rule, doubts))) return [...outdated, ...plans.map(targetOf)];
+  if (doubts.length > 0 && !(await hold(context, rule, doubts))) return [...outdated, ...plans.map(targetOf<T>)];
 
-  const left = new Set(await leaves?.(plans.filter(({ write }) => write)));
-  // The journal must hold what the item held, so a loss takes a real read of it.
-  const waits = ({ loss, observation }: Plan): boolean =>
-    loss !== undefined && (observation.basis !== 'read' || !permitsLosses(rollout));
-  const losses = new PendingLosses(
-    context,
-    rule,
-    plans.filter((one) => !left.has(one) && !waits(one)),
-    { at, definition },
-  );
-  const mayShare = plans.filter(
-    (one) =>
-      !left.has(one) &&
-      !waits(one) &&
-      !rewrittenBy(rule, one) &&
-      !(one.observation.basis === 'guess' && one.held?.length),
-  );
-  await noteWrites(
-    context,
-    rule,
-    plans.filter((one) => !left.has(one) && !waits(one)),
-  );
-  const shared = new Map([
-    ...inCascades(context, rule, mayShare),
-    ...((await context.joint?.share(rule, mayShare)) ?? []),
-  ]);
-  const again = [...outdated];
-  const right: Plan[] = [];
+  const leftToOthers = new Set(await leaves?.(plans.filter(({ write }) => write)));
+  const [due, again] = [[] as Plan[], [...outdated]];
+  for (const one of plans) {
+    const target = targetOf<T>(one);
+    if (leftToOthers.has(one)) outcome.finish(target);
+    else if (one.loss && !permitsLosses(rollout)) awaitTrial(context, outcome, target);
+    // The journal must hold what the item held, so a loss takes a real read of it.
+    else if (one.loss && one.observation.basis !== 'read') again.push(target);
+    else due.push(one);
+  }
+  const losses = new PendingLosses(context, rule, due, { at, definition });
+  return [...again, ...(await applyPlans(context, rule, due, losses, outcome))];
+}
+
+const targetOf = <T extends Target>({ observation }: Plan): T => observation.target as T;
+
+/** For a target whose write would cause a loss that its rule may not cause yet. A command cannot wait for that. */
+export function awaitTrial<T extends Target>({ role }: Context, outcome: Outcome<T>, target: T): void {
+  if (role === 'command') outcome.defer(target, 'held');
+  else outcome.park(target);
+}
+
+/** Tells `outcome` what became of each plan. Gives the targets that must be observed again. */
+async function applyPlans<T extends Target>(
+  context: Context,
+  rule: WritingRule,
+  plans: readonly Plan[],
+  losses: PendingLosses,
+  outcome: Outcome<T>,
+): Promise<T[]> {
+  await noteWrites(context, rule, plans);
+  const shared = await sharedRequests(context, rule, plans);
+  const [again, right] = [[] as T[], [] as Plan[]];
   const guesses = { hits: 0, misses: 0 };
   await sideBySide(plans, context.tuning.concurrency, async (plan) => {
-    const [target, { basis }] = [targetOf(plan), plan.observation];
-    if (left.has(plan)) return outcome.finish(target);
-    if (waits(plan) && permitsLosses(rollout)) return void again.push(target);
-    if (waits(plan)) return context.role === 'command' ? outcome.defer(target, 'held') : outcome.park(target);
+    const isGuess = plan.observation.basis === 'guess';
     // A refused write is billed in full, and a read costs a fifth of that.
     const guessingPays = guesses.misses < 3 + guesses.hits / 5;
-    if (basis === 'guess' && !(plan.write && !plan.held?.length && guessingPays)) return void again.push(target);
+    if (isGuess && !(plan.write && !plan.held?.length && guessingPays)) return void again.push(targetOf(plan));
 
     const contest = await Contest.over(context, rule, plan);
     if (contest?.withholds) return contest.lookAgain(outcome);
     const status = await applyPlan(context, rule, plan, losses, shared.get(plan));
     if (status === 'right' || status === 'written') right.push(plan);
-    if (basis === 'guess') guesses[status === 'written' ? 'hits' : 'misses']++;
+    if (isGuess) guesses[status === 'written' ? 'hits' : 'misses']++;
     if (status === 'written') {
       await contest?.count();
       outcome.written++;
       if (plan.loss?.counts) outcome.losses.push(effectOf(rule, plan.loss));
     }
-
-    if (typeof status === 'object' && !status.permanent) outcome.defer(target, status.cause);
-    else if (typeof status === 'object' && basis === 'read') outcome.fail(target, status.cause);
-    else if (status !== 'right' && (status !== 'written' || plan.partial)) again.push(target);
-    else if (plan.waitSeconds) outcome.postpone(target, plan.waitSeconds);
-    else outcome.finish(target);
+    if (needsAnotherRound(plan, status)) again.push(targetOf(plan));
+    else report(outcome, plan, status);
   }).finally(() => losses.close());
   await claimWrites(context, rule, right).catch((error: unknown) => {
     const cause = causeOf(context, error, { rule: rule.name });
     for (const one of right) outcome.defer(targetOf(one), cause);
   });
   return again;
+}
+
+/** The plans that go in one request with others: the writes of a cascade, or several rules' edits of one item. */
+async function sharedRequests(
+  context: Context,
+  rule: WritingRule,
+  plans: readonly Plan[],
+): Promise<Map<Plan, SharedPlan>> {
+  // These may yet be withheld, so no other plan's request may carry them.
+  const isUncertain = (one: Plan): boolean =>
+    rewrittenBy(rule, one) !== undefined || (one.observation.basis === 'guess' && !!one.held?.length);
+  const certain = plans.filter((one) => !isUncertain(one));
+  return new Map([...inCascades(context, rule, certain), ...((await context.joint?.share(rule, certain)) ?? [])]);
+}
+
+function needsAnotherRound({ observation, partial = false }: Plan, status: Status): boolean {
+  // Only a read can show that an item is unwritable.
+  if (typeof status === 'object') return status.permanent === true && observation.basis !== 'read';
+  return status === 'refused' || (status === 'written' && partial);
+}
+
+function report(outcome: Outcome, { observation: { target }, waitSeconds }: Plan, status: Status): void {
+  if (typeof status === 'object' && status.permanent) outcome.fail(target, status.cause);
+  else if (typeof status === 'object') outcome.defer(target, status.cause);
+  else if (waitSeconds) outcome.postpone(target, waitSeconds);
+  else outcome.finish(target);
 }
 
 /** Gives each plan its loss. It reads the rule's state only where some plan replaces or deletes something. */

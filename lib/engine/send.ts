@@ -7,6 +7,7 @@ import { matchKey, matchLive } from '../map/match-key.js';
 import { differAt, type Path } from '../map/path.js';
 import { holds, type Predicate } from '../map/predicate.js';
 import type { Destination, Rule } from '../map/rule.js';
+import { reportObserved } from './apply-plan.js';
 import { RequestError } from './cause.js';
 import { type Change, lacksImage } from './change.js';
 import { type Context, outOfTime } from './engine.js';
@@ -100,8 +101,7 @@ export async function sendWithTicket<T extends Target>(
     return finish(task.targets);
   }
   if (rule.mode === 'observe') {
-    for (const { key } of task.targets) telemetry.log('info', 'Would send', { rule: rule.name, key });
-    telemetry.record('WouldWrite', task.targets.length, rule.name);
+    for (const { key } of task.targets) reportObserved(context, rule, 'Would send', { key });
     return finish(task.targets);
   }
   if (await isPaused(context, rule.name)) return outcome.interrupt('paused');

@@ -4,7 +4,7 @@ import type { Table } from '../map/fanout-map.js';
 import { distinctKeys, isKeyOf, keyId, keyOf } from '../map/key.js';
 import { RequestError } from './cause.js';
 import type { Engine } from './engine.js';
-import { takeStateTurn } from './pacer.js';
+import { waitForStateCapacity } from './pacer.js';
 import type { Page, Query, Scan } from './ports.js';
 import { drain, retry, sideBySide } from './retry.js';
 import { STATE_TABLE } from './state/state-table.js';
@@ -57,7 +57,7 @@ export class Store {
   /** `stamp` is applied anew for every attempt. */
   async putState(items: readonly Item[], stamp = (item: Item): Item => item): Promise<void> {
     await sideBySide(chunk(items, ITEMS_PER_PUT), BATCHES_IN_FLIGHT, async (batch) => {
-      await takeStateTurn(this.engine, this.deadline, batch);
+      await waitForStateCapacity(this.engine, this.deadline, batch);
       await drain(this.engine, this.deadline, batch, (rest) => this.engine.database.putState(rest.map(stamp)));
     });
   }
@@ -77,7 +77,7 @@ export class Store {
   async write(write: Write, onAttempt?: () => void): Promise<boolean> {
     // Links are what is deleted in bulk.
     if (write.table === STATE_TABLE && write.action === 'delete')
-      await takeStateTurn(this.engine, this.deadline, [write.key]);
+      await waitForStateCapacity(this.engine, this.deadline, [write.key]);
     return retry(this.engine, this.deadline, () => {
       onAttempt?.();
       return this.engine.database.write(write);

@@ -24,7 +24,8 @@ import {
   type Target,
   type Task,
 } from '../task.js';
-import { queue, queueAfresh, queueRetries } from './outbox.js';
+import { queueRetries } from './dead-letters.js';
+import { queue, queueAfresh } from './outbox.js';
 
 /** What a batch of records from one table means. A change that no rule reads gives nothing. Pure. */
 export function tasksOf(

@@ -1,60 +1,24 @@
-/** Sends jobs and dead letters. docs/formats.md describes the messages. */
+/** Sends jobs. docs/formats.md describes the messages. */
 
-import { chunk, groupBy, omit, partition } from 'es-toolkit';
+import { chunk, groupBy, partition } from 'es-toolkit';
 import type { Key } from '../../map/attribute-value.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { fingerprint, hash } from '../../map/fingerprint.js';
 import { ruleKnownAs, storedNameOf, storeOf } from '../../map/rule.js';
 import type { Deletions } from '../apply-plan.js';
-import type { Cause } from '../cause.js';
 import { unfinishedUpstream } from '../derived/waiting.js';
 import type { Context } from '../engine.js';
 import { inJoints, isJoint, type JointTask } from '../joint.js';
 import { taskKindOf } from '../kind.js';
 import type { Message, QueueName } from '../ports.js';
-import { causeOf, drain, sideBySide } from '../retry.js';
+import { drain, sideBySide } from '../retry.js';
 import { permitsLosses } from '../rollout/rollout-state.js';
 import { isCurrent, readRuleState } from '../state/rule-state.js';
 import { STATE_TABLE, stateKey } from '../state/state-table.js';
-import {
-  commonest,
-  type Failure,
-  hasTargets,
-  type ItemTask,
-  type Job,
-  keysOfTargets,
-  type Origin,
-  type Outcome,
-  type Target,
-  type Task,
-} from '../task.js';
+import { hasTargets, type ItemTask, type Job, keysOfTargets, type Origin, type Target, type Task } from '../task.js';
 import { park, rulesWithParkedWork, unpark } from './parked.js';
-import { readReceipts } from './receipts.js';
 
 export const JOB_VERSION = 1;
-
-export const DEAD_LETTER_KINDS = [
-  /** Items that cannot be written as they are. */
-  'item',
-  /** A job that ran out of attempts. */
-  'job',
-  /** A range of a stream that could not be read. */
-  'pointer',
-] as const;
-
-/** What the service puts in the DLQ. SQS also moves jobs and Lambda's pointers there, as they are. */
-export interface DeadLetter {
-  readonly v: typeof JOB_VERSION;
-  readonly deadLetter: (typeof DEAD_LETTER_KINDS)[number];
-  /** Doing this is the replay. */
-  readonly work: Task;
-  /** The commonest cause. */
-  readonly cause: string;
-  /** For items: the cause for each target, in the same order. */
-  readonly causes?: readonly string[] | undefined;
-  /** ISO 8601. */
-  readonly failedAt: string;
-}
 
 /** A job as the queue gave it. A repeated delivery has the same key, and all that the job queues has a new one. */
 export type ReceivedJob = Job & Origin;
@@ -76,7 +40,7 @@ export async function isDone({ store }: Context, job: Origin): Promise<boolean> 
 }
 
 /** In memory, a task names its rule as users do. In a queue it has the stored name, which every deployment knows. */
-const asStored = (map: FanoutMap, task: Task): Task =>
+export const asStored = (map: FanoutMap, task: Task): Task =>
   task.rule ? { ...task, rule: storedNameOf(map, task.rule) } : task;
 
 export const asCurrent = (map: FanoutMap, task: Task): Task =>
@@ -94,7 +58,7 @@ export async function queue(context: Context, origin: Origin, jobs: readonly Job
   for (const job of parked) await parkJob(context, origin, job);
   const byQueue = Object.entries(groupBy(others, ({ task }) => queueOf(context, task)));
   await sideBySide(byQueue, context.tuning.concurrency, ([name, some]) =>
-    send(context, name as QueueName, jobMessages(context, origin, some)),
+    sendMessages(context, name as QueueName, jobMessages(context, origin, some)),
   );
 }
 
@@ -118,7 +82,7 @@ export async function releaseParkedWork(context: Context): Promise<void> {
   for (const storedName of await rulesWithParkedWork(context)) {
     if (await keepsWorkParked(context, storedName)) continue;
     const name = queueOf(context, asCurrent(context.map, { kind: '', rule: storedName }));
-    await unpark(context, storedName, (messages) => send(context, name, messages));
+    await unpark(context, storedName, (messages) => sendMessages(context, name, messages));
   }
 }
 
@@ -155,12 +119,12 @@ export function queueAfresh(context: Context, jobs: readonly Job[]): Promise<voi
 
 /** Sends a job again as it is, with the same key. */
 export function requeue(context: Context, job: ReceivedJob, delaySeconds: number): Promise<void> {
-  return send(context, queueOf(context, job.task), [jobMessage(context, job, delaySeconds)]);
+  return sendMessages(context, queueOf(context, job.task), [jobMessage(context, job, delaySeconds)]);
 }
 
 /** Sends the work queue one of the messages that a schedule sends. */
 export function sendWork(context: Context, body: string): Promise<void> {
-  return send(context, 'work', [{ body, delaySeconds: 0, group: 'schedule' }]);
+  return sendMessages(context, 'work', [{ body, delaySeconds: 0, group: 'schedule' }]);
 }
 
 /** Sent every minute once a deployment has replaced both handlers. */
@@ -172,77 +136,9 @@ export const sendTick = (context: Context): Promise<void> =>
 
 /** Has a worker log what a command deleted. */
 export function queueDeletions(context: Context, deletions: Deletions): Promise<void> {
-  return send(context, 'work', [{ body: encode({ v: JOB_VERSION, deletions }), delaySeconds: 0, group: 'deletions' }]);
-}
-
-export async function queueRetries(
-  context: Context,
-  job: Origin & Pick<Job, 'stalls'>,
-  outcomes: readonly Outcome[],
-): Promise<void> {
-  const retries = await sideBySide(outcomes, context.tuning.concurrency, (outcome) =>
-    leftOver(context, outcome, job.stalls),
-  );
-  await queue(context, job, retries.flat());
-}
-
-/**
- * Buries what has failed, and gives the retry to queue, if any. The worker allows recursion, so this count of attempts
- * that get no further is what ends a loop.
- */
-async function leftOver(context: Context, outcome: Outcome, stallsSoFar = 0): Promise<Job[]> {
-  const { failed, rest } = outcome;
-  if (failed.length > 0 && hasTargets(outcome.task)) await buryOnce(context, outcome.task, failed);
-  if (!rest) return [];
-  const { task, cause, progressed, hopeless } = rest;
-  // A pause is waited out, by the rule alone. The stream handler runs out of time by design.
-  if (cause === 'paused') return [{ task, stalls: 0 }];
-  if (cause === 'out-of-time' && (progressed || context.role === 'stream')) return [{ task }];
-  const stalls = progressed ? 0 : stallsSoFar + 1;
-  if (!hopeless && stalls <= context.tuning.stalls)
-    return [{ task, stalls, delaySeconds: 2 ** stalls * (0.5 + context.random.fraction() / 2) }];
-  await bury(context, task, cause);
-  return [];
-}
-
-/** Leaves out the items that a recent dead letter names for the same cause. In doubt, it makes another letter. */
-async function buryOnce(context: Context, task: ItemTask, failed: readonly Failure[]): Promise<void> {
-  const doWithout = (error: unknown): undefined => void causeOf(context, error, { rule: task.rule });
-  const receipts = await readReceipts(context, task, failed).catch(doWithout);
-  const news = receipts?.missing ?? failed;
-  if (news.length === 0) return;
-  // The letter comes first: a receipt without one would hide the item.
-  await buryItems(context, task, news);
-  await receipts?.write().catch(doWithout);
-}
-
-/** One attempt makes one dead letter, which lists every key that failed. */
-export async function buryItems(context: Context, task: ItemTask, failed: readonly Failure[]): Promise<void> {
-  // A replay writes even a contested item.
-  const failing = { ...task, targets: failed.map(({ target }) => omit(target, ['replaced', 'looks', 'only'])) };
-  const causes = failed.map(({ cause }) => cause);
-  if (failed.length > 0) await bury(context, failing, commonest(failed), causes);
-}
-
-async function bury(context: Context, task: Task, cause: Cause, causes?: Cause[]): Promise<void> {
-  const deadLetter = causes ? 'item' : task.kind === 'pointer' ? 'pointer' : 'job';
-  const failedAt = new Date(context.clock.now()).toISOString();
-  const messages = fitting(context, task).map((part) => {
-    const letter: DeadLetter = {
-      v: JOB_VERSION,
-      deadLetter,
-      work: asStored(context.map, part),
-      cause,
-      causes: causes?.splice(0, keysOf(part).length),
-      failedAt,
-    };
-    return { body: encode(letter), delaySeconds: 0, group: groupOf(context, task) };
-  });
-  await send(context, 'deadLetters', messages);
-
-  const { rule } = task;
-  context.telemetry.log('error', 'Sent to the DLQ', { rule, kind: deadLetter, cause, keys: keysOf(task).slice(0, 10) });
-  context.telemetry.record('DeadLetters', messages.length, rule);
+  return sendMessages(context, 'work', [
+    { body: encode({ v: JOB_VERSION, deletions }), delaySeconds: 0, group: 'deletions' },
+  ]);
 }
 
 function jobMessage(context: Context, { key, task, stalls, changedAt }: ReceivedJob, delaySeconds = 0): Message {
@@ -254,7 +150,7 @@ function jobMessage(context: Context, { key, task, stalls, changedAt }: Received
 }
 
 /** One long walk, and all the backfills together, each count as one group. */
-function groupOf({ map }: Context, whole: Task): string {
+export function groupOf({ map }: Context, whole: Task): string {
   const task = (isJoint(whole) && whole.tasks[0]) || whole;
   return hasTargets(task) ? fingerprint([task.rule, taskKindOf(map, task)?.group?.(task) ?? task.kind]) : task.kind;
 }
@@ -268,7 +164,7 @@ export function encode(message: object): string {
 }
 
 /** Takes out the images, since a message carries no values, and splits what is too large for one. */
-function fitting({ map }: Context, task: Task): Task[] {
+export function fitting({ map }: Context, task: Task): Task[] {
   if (!hasTargets(task)) return [task];
   const split = (targets: readonly Target[]): ItemTask[] => {
     if (Buffer.byteLength(JSON.stringify(targets)) <= MESSAGE_BYTES) return [{ ...task, targets }];
@@ -278,7 +174,7 @@ function fitting({ map }: Context, task: Task): Task[] {
   return split(task.targets.map(({ image: _image, ...target }) => target));
 }
 
-async function send(context: Context, name: QueueName, messages: readonly Message[]): Promise<void> {
+export async function sendMessages(context: Context, name: QueueName, messages: readonly Message[]): Promise<void> {
   // Sending is how work is saved, so it goes on past the deadline.
   await sideBySide(inRequests(messages, BATCH_BYTES), context.tuning.concurrency, (batch) =>
     drain(context, Number.POSITIVE_INFINITY, batch, (rest) => context.queues.send(name, rest)),
@@ -300,3 +196,5 @@ export function inRequests<M extends { readonly body: string }>(messages: readon
   }
   return batches.map((batch) => batch.messages);
 }
+
+export { DEAD_LETTER_KINDS } from './dead-letters.js';

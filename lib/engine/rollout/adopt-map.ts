@@ -28,7 +28,7 @@ import { reportHold, runTrials } from './trial.js';
  * starts the backfills that are due. It runs every minute, so whatever it is cut off from is done the next time.
  */
 export async function adoptMap(context: Context): Promise<void> {
-  const { map, telemetry } = context;
+  const { map } = context;
   // One time for all the rules, or their backfills could fall due at different ticks, and share no scan.
   const quietAt = context.clock.now() + context.rollout.quietSeconds * 1000;
   await retryUnseenChanges(context);
@@ -38,22 +38,11 @@ export async function adoptMap(context: Context): Promise<void> {
   // Before the states: once a rule is adopted, nothing shows that it may have had another rule's pause.
   await adoptPause(context, (rule) => !isCurrent(states.get(rule.name), rule));
   for (const rule of map.rules.values()) {
-    let state = states.get(rule.name);
-    if (!isCurrent(state, rule)) {
-      const replaces = state && !state.removed ? state.replaces : predecessors(context, rule, leaving);
-      const earlierKeys = await withDeployedKey(context, rule.storedName, state?.earlierKeys);
-      const rollout = rule.transient ? undefined : await nextRollout(context, rule, state);
-      const released = storeOf(rule) === undefined ? undefined : await releasedDefinition(context, rule, state);
-      state = await updateRuleState(context, rule.name, (stored) =>
-        isCurrent(stored, rule)
-          ? stored
-          : { ...adopted(context, rule, stored, quietAt), name: rule.name, replaces, earlierKeys, rollout, released },
-      );
-      telemetry.log('info', 'Adopted a new or changed rule', { rule: rule.name, backfill: state?.backfill.status });
-    }
-    if (state && (state.name ?? rule.storedName) !== rule.name)
-      await updateRuleState(context, rule.name, (stored) => stored && { ...stored, name: rule.name });
-    if (state) states.set(rule.name, state);
+    const known = states.get(rule.name);
+    const state = isCurrent(known, rule) ? known : await adoptRule(context, rule, known, leaving, quietAt);
+    if (!state) continue;
+    await noteRename(context, rule, state);
+    states.set(rule.name, state);
   }
   // The first release noted no time, so the week for a rollback starts now for the rules that it removed.
   for (const [name, state] of absent) if (state.removedAt === undefined) await noteRemoval(context, name, state);
@@ -65,6 +54,33 @@ export async function adoptMap(context: Context): Promise<void> {
   await releaseParkedWork(context);
   await sweepIfDue(context, { current: states, absent });
   await reviewHolds(context);
+}
+
+/** Stores the state of a new or changed rule, unless another tick has just done so. */
+async function adoptRule(
+  context: Context,
+  rule: Rule,
+  known: RuleState | undefined,
+  leaving: readonly [string, RuleState][],
+  quietAt: number,
+): Promise<RuleState | undefined> {
+  const carriedOver = {
+    name: rule.name,
+    replaces: known && !known.removed ? known.replaces : predecessors(context, rule, leaving),
+    earlierKeys: await withDeployedKey(context, rule.storedName, known?.earlierKeys),
+    rollout: rule.transient ? undefined : await nextRollout(context, rule, known),
+    released: storeOf(rule) === undefined ? undefined : await releasedDefinition(context, rule, known),
+  };
+  const state = await updateRuleState(context, rule.name, (stored) =>
+    isCurrent(stored, rule) ? stored : { ...firstState(context, rule, stored, quietAt), ...carriedOver },
+  );
+  context.telemetry.log('info', 'Adopted a new or changed rule', { rule: rule.name, backfill: state?.backfill.status });
+  return state;
+}
+
+async function noteRename(context: Context, { name, storedName }: Rule, state: RuleState): Promise<void> {
+  if ((state.name ?? storedName) !== name)
+    await updateRuleState(context, name, (stored) => stored && { ...stored, name });
 }
 
 /** Such a rule is tried and backfilled as any changed rule is. Call it before the new map is saved. */
@@ -113,7 +129,7 @@ function predecessors(
   return replaces;
 }
 
-function adopted(context: Context, rule: Rule, earlier: RuleState | undefined, quietAt: number): RuleState {
+function firstState(context: Context, rule: Rule, earlier: RuleState | undefined, quietAt: number): RuleState {
   const { clock, rollout } = context;
   const { reach } = rule;
   // Rounded down, as the times of stream records are.

@@ -1,5 +1,6 @@
 /** A pause is stored under every name of its rule, so that it holds for the handlers before and after a rename. */
 
+import { partition } from 'es-toolkit';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { namesOf, type Rule, ruleKnownAs } from '../../map/rule.js';
 import type { Context } from '../engine.js';
@@ -25,7 +26,7 @@ export const pauses = ({ all, except }: Pause, rule: string): boolean => all !==
 
 /** The pause as it bears on this map, whether or not the map has been adopted. */
 export async function readPause(context: Context): Promise<Pause> {
-  return applied(context.map, (await readDocument<Pause>(context, KEY)) ?? NONE);
+  return underCurrentNames(context.map, (await readDocument<Pause>(context, KEY)) ?? NONE);
 }
 
 export function recentPause(context: Context): Promise<Pause> {
@@ -41,11 +42,11 @@ export async function setPaused(context: Context, paused: boolean, rule?: string
   const { map, clock } = context;
   const since = clock.now();
   await updateDocument<Pause>(context, KEY, (stored = NONE) => {
-    if (rule === undefined) return remembering(map, { all: paused, except: [], since });
+    if (rule === undefined) return withKnownRules(map, { all: paused, except: [], since });
     const named = ruleKnownAs(map, rule);
     const names = named ? namesOf(named) : [rule];
     const leaving = stored.leaving?.filter(({ name }) => !names.includes(name));
-    return remembering(map, { ...withNames(applied(map, stored), names, paused), since, leaving });
+    return withKnownRules(map, { ...withNames(underCurrentNames(map, stored), names, paused), since, leaving });
   });
 }
 
@@ -53,45 +54,56 @@ export async function setPaused(context: Context, paused: boolean, rule?: string
 export async function adoptPause(context: Context, isNew: (rule: Rule) => boolean): Promise<void> {
   const { map, clock, rollout } = context;
   const now = clock.now();
-  const isGone = ({ name }: { name: string }): boolean => !ruleKnownAs(map, name);
   await updateDocument<Pause>(context, KEY, (stored) => {
     if (!stored) return undefined;
-    const pause = applied(map, stored, isNew);
-    // Where a rule may have taken over, the old name stays paused too, for a rollback.
-    const takenOver = [...map.rules.values()].some((rule) => isNew(rule) && mayBePaused(map, stored, rule));
-    const left = takenOver ? [] : knownIn(stored).filter(isGone);
-    const until = now + rollout.quietSeconds * 1000;
-    const leaving = [...(stored.leaving ?? []).filter(isGone), ...left.map(({ name }) => ({ name, until }))];
-    return remembering(map, {
-      ...pause,
-      except: pause.except.filter((name) => !leaving.some((one) => one.name === name && one.until <= now)),
-      leaving: leaving.filter((one) => one.until > now),
-    });
+    const names = leavingNames(map, stored, isNew, now + rollout.quietSeconds * 1000);
+    const [expired, leaving] = partition(names, ({ until }) => until <= now);
+    const pause = underCurrentNames(map, stored, isNew);
+    const except = pause.except.filter((name) => !expired.some((one) => one.name === name));
+    return withKnownRules(map, { ...pause, except, leaving });
   });
 }
 
-/** Gives all the names of each rule the same standing. Only a rule that `isNew` can be a paused one in disguise. */
-function applied(map: FanoutMap, stored: Pause, isNew: (rule: Rule) => boolean = () => true): Pause {
-  return [...map.rules.values()].reduce((pause, rule) => {
-    const excepted = namesOf(rule).some((name) => stored.except.includes(name));
-    const paused = stored.all !== excepted || (isNew(rule) && mayBePaused(map, stored, rule));
-    return withNames(pause, namesOf(rule), paused);
-  }, stored);
+/** The paused names that the map lacks. Those that have only just left it stay paused `until` then. */
+function leavingNames(
+  map: FanoutMap,
+  stored: Pause,
+  isNew: (rule: Rule) => boolean,
+  until: number,
+): NonNullable<Pause['leaving']> {
+  // Where a new rule may have taken a pause over, the old name stays paused for good, in case of a rollback.
+  const takenOver = [...map.rules.values()].some((rule) => isNew(rule) && mayBeRenamedPaused(map, stored, rule));
+  const candidates = takenOver ? [] : knownRules(stored).map(({ name }) => ({ name, until }));
+  return [...(stored.leaving ?? []), ...candidates].filter(({ name }) => !ruleKnownAs(map, name));
 }
 
-/** Whether this may be a paused rule whose `formerly` is misspelt, or whose name has passed to another rule. */
-function mayBePaused(map: FanoutMap, pause: Pause, rule: Rule): boolean {
-  return knownIn(pause).some(({ name, fingerprint }) => {
+/** Pauses all the names of a rule, or none. A rule that `isNew` is also paused if it may be a paused one renamed. */
+function underCurrentNames(map: FanoutMap, stored: Pause, isNew: (rule: Rule) => boolean = () => true): Pause {
+  let pause = stored;
+  for (const rule of map.rules.values()) {
+    const isException = namesOf(rule).some((name) => stored.except.includes(name));
+    const pausedByName = stored.all ? !isException : isException;
+    pause = withNames(pause, namesOf(rule), pausedByName || (isNew(rule) && mayBeRenamedPaused(map, stored, rule)));
+  }
+  return pause;
+}
+
+/** Whether this may be a paused rule under a name that does not lead to its pause. */
+function mayBeRenamedPaused(map: FanoutMap, pause: Pause, rule: Rule): boolean {
+  return knownRules(pause).some(({ name, fingerprint }) => {
     const holder = ruleKnownAs(map, name);
-    return holder ? holder.fingerprint !== fingerprint && rule.fingerprint === fingerprint : rule.formerly.length > 0;
+    // No rule has the paused name any more, so this rule's `formerly` may be a misspelling of it.
+    if (!holder) return rule.formerly.length > 0;
+    // The paused name has passed to another rule, and this one has the paused definition.
+    return holder.fingerprint !== fingerprint && rule.fingerprint === fingerprint;
   });
 }
 
 /** The first release stored only names. */
-const knownIn = ({ all, except, known }: Pause): NonNullable<Pause['known']> =>
+const knownRules = ({ all, except, known }: Pause): NonNullable<Pause['known']> =>
   known ?? (all ? [] : except.map((name) => ({ name })));
 
-function remembering({ rules }: FanoutMap, pause: Pause): Pause {
+function withKnownRules({ rules }: FanoutMap, pause: Pause): Pause {
   const paused = [...rules.values()].filter(({ name }) => pauses(pause, name));
   const known = paused.flatMap((rule) => namesOf(rule).map((name) => ({ name, fingerprint: rule.fingerprint })));
   return { ...pause, known };

@@ -14,7 +14,7 @@ import { type Context, outOfTime } from '../../engine/engine.js';
 import { doubtsOf, hold } from '../../engine/hold.js';
 import type { TaskKind } from '../../engine/kind.js';
 import type { Observation } from '../../engine/plan.js';
-import { readSources } from '../../engine/reconcile.js';
+import { awaitTrial, readSources } from '../../engine/reconcile.js';
 import { placeId, UniqueViolation } from '../../engine/remote-store.js';
 import { retry, sideBySide } from '../../engine/retry.js';
 import { drawTicket, IN_A_WORKER, transitionsOf } from '../../engine/send.js';
@@ -159,8 +159,7 @@ function report({ context, rule, outcome }: Writing, target: MirrorTarget, resul
     context.trace?.({ rule: rule.name, action: 'mirror', key: target.key });
   }
   if (typeof result === 'boolean') outcome.finish(target);
-  else if (result === 'awaits-trial' && context.role === 'command') outcome.defer(target, 'held');
-  else if (result === 'awaits-trial') outcome.park(target);
+  else if (result === 'awaits-trial') awaitTrial(context, outcome, target);
   else if ('problem' in result) outcome.fail(target, result.problem);
   else if (result.permanent) outcome.fail(target, result.reason);
   else outcome.defer(target, result.reason);

@@ -1,6 +1,6 @@
 import type { Context } from '../../../lib/engine/engine.js';
+import { buryItems } from '../../../lib/engine/jobs/dead-letters.js';
 import { tasksOf } from '../../../lib/engine/jobs/dispatch.js';
-import { buryItems } from '../../../lib/engine/jobs/outbox.js';
 import { storedContribution } from '../../../lib/engine/ledger.js';
 import { newBackfill } from '../../../lib/engine/rollout/backfill.js';
 import { BACKFILL_STEP } from '../../../lib/engine/rollout/backfill-step.js';
