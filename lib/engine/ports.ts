@@ -22,8 +22,8 @@ export interface Database {
   get(table: Table, keys: readonly Key[]): Promise<{ items: Item[]; unprocessed: Key[] }>;
   query(query: Query): Promise<Page>;
   scan(scan: Scan): Promise<Page>;
-  /** Gives false if the condition failed. */
-  write(write: Write): Promise<boolean>;
+  /** Gives false if the condition failed. `onDeleted` is given the item as a deletion found it. */
+  write(write: Write, onDeleted?: (item: Item) => void): Promise<boolean>;
   /** At most 100 writes, all or none. Gives false if a condition failed. */
   transact(writes: readonly Write[]): Promise<boolean>;
   /** Puts at most 25 items in the state table, and gives those left unprocessed. */

@@ -74,13 +74,13 @@ export class Store {
    * After several attempts, false may also mean that the write landed and its reply was lost. Either way the caller
    * looks again.
    */
-  async write(write: Write, onAttempt?: () => void): Promise<boolean> {
+  async write(write: Write, onAttempt?: () => void, onDeleted?: (item: Item) => void): Promise<boolean> {
     // Links are what is deleted in bulk.
     if (write.table === STATE_TABLE && write.action === 'delete')
       await waitForStateCapacity(this.engine, this.deadline, [write.key]);
     return retry(this.engine, this.deadline, () => {
       onAttempt?.();
-      return this.engine.database.write(write);
+      return this.engine.database.write(write, onDeleted);
     });
   }
 
