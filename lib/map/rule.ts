@@ -123,11 +123,8 @@ export interface RuleCompiler<R extends Rule = Rule, Shape extends Schemas = Sch
   readonly name: string;
   /** Where a map lists the rules of this kind. */
   readonly section: string;
-  /** Where two kinds share a section: the option that makes a rule one of this kind. The other kind has none. */
-  readonly chosenBy?: string;
   /** Beside those that every rule has. */
   readonly options: Shape;
-  readonly required: readonly string[];
   /** What to use in place of another kind's option. The nearest name would often mean something else. */
   readonly instead?: Readonly<Record<string, string>>;
   /** The properties of a compiled rule that its `reach` stands for, where their spelling may vary. */

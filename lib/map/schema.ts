@@ -73,12 +73,8 @@ export function required<Schema extends z.ZodType>(schema: Schema): Schema & IsR
 export const isRequired = (schema: z.ZodType): boolean => REQUIRED.has(schema);
 
 /** An object, which its compiler reads with `Place.options`. */
-export function objectOf<Shape extends Schemas>(
-  shape: Shape,
-  also: readonly string[] = [],
-): z.ZodType<unknown, ConfigOf<Shape>> & HasShape<Shape> {
-  const whole = (schema: z.ZodType, name: PropertyKey): z.ZodType =>
-    isRequired(schema) || also.includes(name as string) ? wholeOf(schema) : wholeOf(schema).optional();
+export function objectOf<Shape extends Schemas>(shape: Shape): z.ZodType<unknown, ConfigOf<Shape>> & HasShape<Shape> {
+  const whole = (schema: z.ZodType): z.ZodType => (isRequired(schema) ? wholeOf(schema) : wholeOf(schema).optional());
   return later(() => z.strictObject(mapValues(shape, whole))) as never;
 }
 

@@ -5,11 +5,11 @@ import { z } from 'zod';
 import { streamSubscriptions } from '../../lib/aws/stream-filters.js';
 import { affects } from '../../lib/engine/change.js';
 import { plan, readSources, reconcile } from '../../lib/engine/reconcile.js';
-import { text } from '../../lib/map/compile/place.js';
 import { ruleFingerprint } from '../../lib/map/compile/rule-fingerprint.js';
 import { keyOf } from '../../lib/map/key.js';
 import { matchEntity, matchKey } from '../../lib/map/match-key.js';
 import { renderKey } from '../../lib/map/render-key.js';
+import { nameOf, required } from '../../lib/map/schema.js';
 import { checkModel } from '../../lib/model/check-model.js';
 import { diagramOf, toMermaid } from '../../lib/model/draw/diagram.js';
 import { compileMap, KINDS } from '../../lib/rules/index.js';
@@ -20,8 +20,7 @@ import { operate } from '../ops/operate.js';
 const pair = {
   name: 'pair',
   section: 'pairs',
-  options: { and: text("an entity's name"), to: text("an entity's name") },
-  required: ['and', 'to'],
+  options: { and: required(nameOf('an entity')), to: required(nameOf('an entity')) },
 
   compile(options, { input, place, entities, from }) {
     const [and, to] = ['and', 'to'].map((option) => place.at(option).lookUp('entity', entities, options[option]));

@@ -18,7 +18,7 @@ export function compileEntity(
   tables: ReadonlyMap<string, Table | undefined>,
   place: Place,
 ): Entity | undefined {
-  const options = place.options(input, ENTITY, [], adviseOnItem);
+  const options = place.options(input, ENTITY, adviseOnItem);
   if (options.table === undefined && tables.size > 1) {
     place
       .at('table')

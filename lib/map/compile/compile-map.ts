@@ -1,4 +1,4 @@
-import { compact, groupBy, mapValues, omit, pick, sumBy, uniq } from 'es-toolkit';
+import { compact, omit, pick, sumBy } from 'es-toolkit';
 import type { z } from 'zod';
 import { MAP, type MapConfig, RULE, type RuleConfig, SETTINGS, STORE, type StoreType } from '../config.js';
 import { FanoutError, type Problem, quote } from '../fanout-error.js';
@@ -6,7 +6,7 @@ import type { FanoutMap } from '../fanout-map.js';
 import { fingerprint } from '../fingerprint.js';
 import { LIMITS } from '../limits.js';
 import { checkNames, type Rule, type RuleCompiler, type RuleContext, ruleNames, storeOf } from '../rule.js';
-import { either, entryName, named, objectOf, type Schemas, wholeOf } from '../schema.js';
+import { entryName, named, objectOf, type Schemas, wholeOf } from '../schema.js';
 import { checkCycles, checkTriggers } from './check-cycles.js';
 import { checkEntities } from './check-entities.js';
 import { checkIndexKeys, checkWriters } from './check-writers.js';
@@ -22,13 +22,8 @@ const UNDO_DAYS = 14;
 
 type Section = ReadonlyMap<string, unknown> | undefined;
 
-function sectionsOf(kinds: readonly RuleCompiler[]): Schemas {
-  const ruleOf = ({ options, required }: RuleCompiler): z.ZodType => objectOf({ ...RULE, ...options }, required);
-  return mapValues(
-    groupBy(kinds, ({ section }) => section),
-    (sharing, section) => named(section, either(...sharing.map(ruleOf))),
-  );
-}
+const sectionsOf = (kinds: readonly RuleCompiler[]): Schemas =>
+  Object.fromEntries(kinds.map(({ section, options }) => [section, named(section, objectOf({ ...RULE, ...options }))]));
 
 /** The form of a whole map, for the JSON Schema. What its names refer to is known only once it is compiled. */
 export const schemaWith = (kinds: readonly RuleCompiler[]): z.ZodType =>
@@ -42,14 +37,12 @@ export function compileWith(kinds: readonly RuleCompiler[], input: unknown, { st
   const root = new Place();
   const data = toPlainData(input, root);
   refuseIfWrong(root);
-  const usual = kinds.filter(({ chosenBy }) => chosenBy === undefined);
   const options = root.options(data, { ...MAP, ...sectionsOf(kinds) });
   const sectionOf = ({ section }: RuleCompiler): Section => (options as Record<string, Section>)[section];
-  const ruleCount = sumBy(usual, (kind) => sectionOf(kind)?.size ?? 0);
   const counts = {
     tables: options.tables?.size ?? 0,
     entities: options.entities?.size ?? 0,
-    rules: ruleCount,
+    rules: sumBy(kinds, (kind) => sectionOf(kind)?.size ?? 0),
     stores: options.stores?.size ?? 0,
   };
   for (const what of ['tables', 'stores', 'entities', 'rules'] as const) {
@@ -70,13 +63,10 @@ export function compileWith(kinds: readonly RuleCompiler[], input: unknown, { st
   );
   const stores = compileSection(options.stores, root.at('stores'), compileStore);
   const rules = new Map<string, Rule | undefined>();
-  for (const kind of usual) {
+  for (const kind of kinds) {
     const ofKind = compileSection(sectionOf(kind), root.at(kind.section), (name, config, place) => {
       if (rules.has(name)) place.report('duplicate', `Another rule is named ${quote(name)}.`, 'Rename one of them.');
-      const chosen = kinds.find(
-        ({ section, chosenBy }) => section === kind.section && chosenBy && isObject(config) && chosenBy in config,
-      );
-      return place.whole(() => compileRule(kinds, chosen ?? kind, name, config, { place, entities, stores }));
+      return place.whole(() => compileRule(kinds, kind, name, config, { place, entities, stores }));
     });
     for (const [name, rule] of ofKind) rules.set(name, rule);
   }
@@ -167,16 +157,13 @@ function compileRule(
     const others = kinds.filter(({ options }) => Object.hasOwn(options, option));
     const [other] = others;
     if (!other) return undefined;
-    const sharing = others.find(({ section }) => section === kind.section);
-    if (sharing?.chosenBy) return `Only a ${sharing.name} has ${option}. Add ${sharing.chosenBy}, or remove it.`;
-    if (sharing) return `A ${kind.name} cannot have ${option}. ${kind.instead?.[option] ?? 'Remove it.'}`;
     const which =
       others.length > 1
-        ? `${new Intl.ListFormat('en').format(uniq(others.map(({ section }) => section)))} have`
+        ? `${new Intl.ListFormat('en').format(others.map(({ section }) => section))} have`
         : `${/^[aeiou]/.test(other.name) ? 'an' : 'a'} ${other.name} has`;
     return `Only ${which} ${option}. ${kind.instead?.[option] ?? `Move the rule to ${other.section}, or remove it.`}`;
   };
-  const options = place.options(input, { ...RULE, ...kind.options }, kind.required as 'from'[], advise);
+  const options = place.options(input, { ...RULE, ...kind.options }, advise);
   const from = place.at('from').lookUp('entity', entities, options.from);
   // `undo` changes no result, so it stays out of the rule's fingerprint.
   const draft =
@@ -201,7 +188,7 @@ function compileStore(name: string, input: unknown, place: Place): StoreType | u
     place.report('wrong-type', `${quote(name)} cannot name a store.`, 'Use up to 40 letters, digits, "_" and "-".');
   const advise = (option: string): string | undefined =>
     option === 'url' ? "A map holds no address. Give it in the construct's prop stores, or with --store." : undefined;
-  return place.options(input, STORE, [], advise).type;
+  return place.options(input, STORE, advise).type;
 }
 
 /** A broken entry stays, as `undefined`, so that what refers to it gets no second report. */

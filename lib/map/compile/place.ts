@@ -64,7 +64,6 @@ export class Place {
   options<Shape extends Schemas>(
     input: unknown,
     shape: Shape,
-    required: readonly (keyof Shape & string)[] = [],
     advise: (option: string) => string | undefined = () => undefined,
   ): Options<Shape> {
     const known = Object.keys(shape);
@@ -80,9 +79,7 @@ export class Place {
       const advice = advise(name) ?? suggest(name, known);
       this.at(name).report('unknown-option', `There is no option ${quote(name)}.`, advice);
     }
-    const present = Object.entries(shape).filter(
-      ([name, schema]) => Object.hasOwn(input, name) || isRequired(schema) || required.includes(name),
-    );
+    const present = Object.entries(shape).filter(([name, schema]) => Object.hasOwn(input, name) || isRequired(schema));
     const values = present.map(([name, schema]) => [name, this.at(name).read(schema, input[name])]);
     return Object.fromEntries(values);
   }

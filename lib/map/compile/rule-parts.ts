@@ -11,15 +11,10 @@ import { LIMITS } from '../limits.js';
 import type { Selection } from '../match-key.js';
 import { formatPath, outermost, type Path, startsWith } from '../path.js';
 import { pathTests, testedPaths } from '../predicate.js';
-import { nameOf, required } from '../schema.js';
 import { parsePath } from '../syntax.js';
 import { attributesOf, inputsOf, type Value } from '../value.js';
-import { anyRef } from '../value-config.js';
 import { compileValue, type Scope } from './compile-value.js';
 import type { Place } from './place.js';
-
-/** The options of a rule that leads from one entity to another. */
-export const ENDS = { to: required(nameOf('an entity')), ref: anyRef };
 
 /** A value for each placeholder of `target`'s key. One that is not given is read under its own name. */
 export function compileRef(

@@ -20,7 +20,6 @@ export const aggregate: Kind<AggregateRule, typeof AGGREGATE> = {
   name: 'aggregate',
   section: 'aggregates',
   options: AGGREGATE,
-  required: ['to'],
   instead: { while: 'An aggregate cannot be frozen. Its where tests each child, which counts only inside it.' },
   compile: compileAggregate,
   tasks: [COUNT_CHILDREN, RECONCILE_PARENTS],

@@ -17,7 +17,6 @@ export const copy: Kind<CopyRule, typeof COPY> = {
   name: 'copy',
   section: 'copies',
   options: COPY,
-  required: ['to'],
   instead: {
     where:
       "To choose sources, give the source's entity a match or deletedWhen. To freeze some copies, use while, which tests the copy and not the source.",

@@ -10,7 +10,6 @@ export const event: Kind<EventRule, typeof EVENT> = {
   name: 'event',
   section: 'events',
   options: EVENT,
-  required: [],
   instead: {
     to: "Each event rule gets a queue, or a destination from the construct's destinations.",
     fields: 'List paths in watch to be told of them, or in include to be sent their values.',

@@ -3,8 +3,6 @@ import type { SendingRule } from '../../engine/send.js';
 import { assumeTests, assumeValues } from '../../map/assumptions.js';
 import { guardFields, guardSelection, guardValues } from '../../map/compile/compile-guard.js';
 import {
-  anyText,
-  anyValue,
   compilePredicate,
   compileValue,
   pastKeyText,
@@ -12,35 +10,19 @@ import {
   resolve,
   type Scope,
 } from '../../map/compile/compile-value.js';
-import { named, type Options, oneOf, type Place, tests, text } from '../../map/compile/place.js';
+import type { Place } from '../../map/compile/place.js';
 import { ruleFingerprint } from '../../map/compile/rule-fingerprint.js';
 import { changeable, compileFields, pathsRead, selectionPaths } from '../../map/compile/rule-parts.js';
-import type { Named, PredicateConfig, RuleConfig, StoreType, ValueConfig } from '../../map/config.js';
+import type { RULE, StoreType } from '../../map/config.js';
 import { type Problem, quote } from '../../map/fanout-error.js';
 import type { Entity, Field } from '../../map/fanout-map.js';
 import type { GuardedPath } from '../../map/guard.js';
 import type { Draft, RuleContext } from '../../map/rule.js';
+import { anyText, type ConfigOf, named, type Options, oneOf, required, text } from '../../map/schema.js';
 import { parseTemplate } from '../../map/syntax.js';
 import type { Value } from '../../map/value.js';
+import { anyValue, tests } from '../../map/value-config.js';
 import { mayMeet, type Placing, plainPlaceholder, type Template } from './places.js';
-
-export interface MirrorConfig<EntityName extends string = string> extends RuleConfig<EntityName> {
-  /** One of the map's `stores`. */
-  readonly store: string;
-  /** The index in OpenSearch, or the collection in MongoDB. */
-  readonly collection?: string;
-  /** A template for the Valkey key or the document's id. With `member`, it holds every placeholder of the source's key. */
-  readonly key: string;
-  /** Path in the document: value from the source. */
-  readonly fields?: Named<ValueConfig>;
-  /** In place of `fields`, for a sorted set in Valkey: a template for the member, and its score. */
-  readonly member?: string;
-  readonly score?: ValueConfig;
-  /** Only sources that meet this have a document. */
-  readonly where?: PredicateConfig;
-  /** For a document that no mirror wrote, under a source's key. @default 'refuse' */
-  readonly existing?: 'refuse' | 'adopt';
-}
 
 export interface MirrorRule extends SendingRule, Placing {
   readonly storeType: StoreType;
@@ -53,15 +35,25 @@ export interface MirrorRule extends SendingRule, Placing {
 }
 
 export const MIRROR = {
-  store: text("a store's name"),
+  /** One of the map's `stores`. */
+  store: required(text("a store's name")),
+  /** The index in OpenSearch, or the collection in MongoDB. */
   collection: text('the name of an index or a collection'),
-  key: anyText('a template'),
+  /** A template for the Valkey key or the document's id. With `member`, it holds every placeholder of the source's key. */
+  key: required(anyText('a template')),
+  /** Path in the document: value from the source. */
   fields: named('paths in the document with values from the source', anyValue),
+  /** In place of `fields`, for a sorted set in Valkey: a template for the member, and its score. */
   member: anyText('a template'),
   score: anyValue,
+  /** Only sources that meet this have a document. */
   where: tests,
+  /** For a document that no mirror wrote, under a source's key. @default 'refuse' */
   existing: oneOf('refuse', 'adopt'),
 };
+
+export interface MirrorConfig<EntityName extends string = string>
+  extends ConfigOf<typeof RULE & typeof MIRROR, EntityName> {}
 
 /** What each type of store takes as the name of a collection, and of a document's top-level field. */
 const NAMES = {

@@ -13,7 +13,6 @@ export const mirror: Kind<MirrorRule, typeof MIRROR> = {
   name: 'mirror',
   section: 'mirrors',
   options: MIRROR,
-  required: ['store', 'key'],
   instead: {
     to: 'A mirror writes to a store.',
     ref: "Put the source's attributes in its key.",

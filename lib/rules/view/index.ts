@@ -20,7 +20,6 @@ export const view: Kind<ViewRule, typeof VIEW> = {
   name: 'view',
   section: 'views',
   options: VIEW,
-  required: [],
   instead: {
     while: 'A view cannot be frozen. Its where tests the source, and deletes the view outside it.',
     field: 'A view has fields, copied from one source.',

@@ -47,8 +47,13 @@ const FEED = {
 
 export const VIEW = { ...COMMON, ...PLAIN, ...FEED, through: objectOf(THROUGH) };
 
+/** Both extend this one type, or the editor could not tell whose comment to show. */
+interface CommonConfig<EntityName> extends ConfigOf<typeof RULE & typeof COMMON, EntityName> {}
+
 export interface ViewConfig<EntityName extends string = string>
-  extends ConfigOf<typeof RULE & typeof COMMON & typeof PLAIN, EntityName> {}
+  extends CommonConfig<EntityName>,
+    ConfigOf<typeof PLAIN> {}
 
 export interface FeedConfig<EntityName extends string = string>
-  extends ConfigOf<typeof RULE & typeof COMMON & typeof FEED, EntityName> {}
+  extends CommonConfig<EntityName>,
+    ConfigOf<typeof FEED, EntityName> {}
