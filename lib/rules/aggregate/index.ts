@@ -13,6 +13,7 @@ import * as audit from './audit.js';
 import { AGGREGATE, type AggregateRule, compileAggregate, hasParts } from './compile.js';
 import * as model from './model.js';
 import { contributionOf, parentPlanner } from './plan.js';
+import { sweep } from './sweep.js';
 import { COUNT_CHILDREN, countingOf, RECONCILE_PARENTS, react } from './tasks.js';
 
 /** Keeps on a parent what its children come to. */
@@ -24,6 +25,7 @@ export const aggregate: Kind<AggregateRule, typeof AGGREGATE> = {
   compile: compileAggregate,
   tasks: [COUNT_CHILDREN, RECONCILE_PARENTS],
   react,
+  sweep,
   passes: (rule) => [...childPasses(rule), ...parentPasses(rule)],
 
   access: (rule) => [
