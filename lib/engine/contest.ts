@@ -13,19 +13,11 @@ import type { WritingRule } from '../map/rule.js';
 import { affects, type Change } from './change.js';
 import type { Context } from './engine.js';
 import type { Plan } from './plan.js';
-import { expiry, type Revision, readDocument, stateKey, updateDocument } from './state/state-table.js';
+import { type Revision, readDocument, updateDocument } from './state/documents.js';
+import { expiry, stateKey } from './state/state-table.js';
+import { REWRITE_RUN, type RewriteRun } from './state/stored-shapes.js';
 import type { Outcome, Target } from './task.js';
 import { itemAfter } from './write.js';
-
-/** Rewrites in a row to one state. */
-interface Run {
-  readonly digest: string;
-  readonly rewrites: number;
-  /** When it is forgotten. */
-  readonly until: number;
-  /** The item is left alone until then. */
-  readonly contested?: boolean;
-}
 
 const MOST_REWRITES = 20;
 const LONGEST_GAP_MILLISECONDS = 120_000;
@@ -73,7 +65,7 @@ export class Contest {
     private readonly context: Context,
     private readonly rule: WritingRule,
     private readonly target: Target,
-    private readonly run: Run,
+    private readonly run: RewriteRun,
   ) {}
 
   /** Gives nothing unless the plan is a rewrite. */
@@ -86,7 +78,7 @@ export class Contest {
       if (target.looks) await updateRun(context, rule, target, (run) => run && { ...run, until: 0 });
       return undefined;
     }
-    const stored = await readDocument<Run>(context, runKey(rule, target));
+    const stored = await readDocument(context, REWRITE_RUN, runKey(rule, target));
     return new Contest(context, rule, target, continued(context, stored, digest));
   }
 
@@ -123,11 +115,16 @@ export class Contest {
 
 const runKey = (rule: WritingRule, { key }: Target): Key => stateKey(`rewrites#${hash(rule.storedName, keyId(key))}`);
 
-function updateRun(context: Context, rule: WritingRule, target: Target, change: Revision<Run>): Promise<unknown> {
-  return updateDocument(context, runKey(rule, target), change, expiry(context.clock, 1));
+function updateRun(
+  context: Context,
+  rule: WritingRule,
+  target: Target,
+  change: Revision<RewriteRun>,
+): Promise<unknown> {
+  return updateDocument(context, REWRITE_RUN, runKey(rule, target), change, expiry(context.clock, 1));
 }
 
-function continued({ clock }: Context, run: Run | undefined, digest: string): Run {
+function continued({ clock }: Context, run: RewriteRun | undefined, digest: string): RewriteRun {
   return run?.digest === digest && clock.now() < run.until ? run : { digest, rewrites: 0, until: 0 };
 }
 

@@ -7,8 +7,7 @@ import type { Joint } from './joint.js';
 import { Pacer } from './pacer.js';
 import type { Clock, Ports } from './ports.js';
 import type { RemoteStore } from './remote-store.js';
-import type { Pause } from './state/pause.js';
-import type { RuleState } from './state/rule-state.js';
+import type { Pause, Rollout, RuleState } from './state/stored-shapes.js';
 import { Store } from './store.js';
 import type { Origin } from './task.js';
 import { TUNING, type Tuning, workersFor } from './tuning.js';
@@ -37,14 +36,6 @@ export interface Wrote {
   /** Of the item or, for a store or a destination, of its source. */
   readonly key: Key;
   readonly paths?: readonly string[];
-}
-
-export interface Rollout {
-  readonly backfill: 'automatic' | 'manual';
-  /** How long a handler with the earlier rules may still be running. */
-  readonly quietSeconds: number;
-  /** The streams' filters, and how long earlier ones may still drop records. @default they change at once */
-  readonly filters?: { readonly fingerprint: string; readonly seconds: number };
 }
 
 /** What lasts as long as one execution environment. */
@@ -178,3 +169,5 @@ export class Cache<T> {
     return value;
   }
 }
+
+export type { Rollout } from './state/stored-shapes.js';

@@ -21,9 +21,10 @@ import { adoptMap } from './rollout/adopt-map.js';
 import { noteRunningMap } from './rollout/repair-deployments.js';
 import { repairOnTick } from './rollout/repair-tick.js';
 import { sampleTables } from './scheduled-audit.js';
-import { type Pause, pauses, recentPause } from './state/pause.js';
+import { pauses, recentPause } from './state/pause.js';
 import { readRuleState } from './state/rule-state.js';
 import { expiry, stateItem } from './state/state-table.js';
+import type { Pause } from './state/stored-shapes.js';
 import { hasTargets, interrupted, type Origin, Outcome, type Task } from './task.js';
 
 /**

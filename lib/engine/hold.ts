@@ -22,14 +22,10 @@ import type { Context, Engine, LocalSightings } from './engine.js';
 import { causeOf } from './retry.js';
 import { requestBackfill } from './rollout/backfill.js';
 import { restartRollout } from './rollout/rollout-state.js';
+import { type Revision, readDocument, readDocuments, updateDocument } from './state/documents.js';
 import { readRuleState, recentRuleState } from './state/rule-state.js';
-import { type Revision, readDocument, readDocuments, stateKey, updateDocument } from './state/state-table.js';
-
-/** A rule's item in the state table. */
-interface StoredSightings extends Sightings {
-  /** The paths on whose account something was withheld, until a backfill has been asked to make up for it. */
-  readonly held: readonly string[];
-}
+import { stateKey } from './state/state-table.js';
+import { SIGHTINGS, type StoredSightings } from './state/stored-shapes.js';
 
 const PARTITION = 'paths';
 const NOTHING: StoredSightings = { ...NO_SIGHTINGS, held: [] };
@@ -54,7 +50,11 @@ export function notice(engine: Engine, rule: Rule, table: Table, items: readonly
 export async function doubtsOf(context: Context, rule: Rule): Promise<GuardedPath[]> {
   const local = localSightings(context, rule);
   if (rule.guarded.every(({ id }) => local.known.seen.includes(id))) return [];
-  learn(rule, local, await context.caches.sightings.get(rule.name, () => readDocument(context, keyFor(rule))));
+  learn(
+    rule,
+    local,
+    await context.caches.sightings.get(rule.name, () => readDocument(context, SIGHTINGS, keyFor(rule))),
+  );
   const doubts = inDoubt(rule.guarded, local.known);
   if (doubts.length === 0) return doubts;
   const state = await recentRuleState(context, rule.name);
@@ -64,7 +64,8 @@ export async function doubtsOf(context: Context, rule: Rule): Promise<GuardedPat
 
 /** For a trial, which would find no loss in what it takes to be withheld. */
 export async function refreshSightings(context: Context, rule: Rule): Promise<void> {
-  if (rule.guarded.length > 0) learn(rule, localSightings(context, rule), await readDocument(context, keyFor(rule)));
+  if (rule.guarded.length > 0)
+    learn(rule, localSightings(context, rule), await readDocument(context, SIGHTINGS, keyFor(rule)));
 }
 
 /** Records that something is withheld. Gives false if one of the paths has been seen after all: plan again. */
@@ -88,7 +89,7 @@ export async function shareSightings(context: Context, rule: Rule): Promise<void
 
 /** On every tick: ends the holds that are over, and keeps up the alarm for the others. */
 export async function reviewHolds(context: Context): Promise<void> {
-  const all = await readDocuments<StoredSightings>(context, PARTITION);
+  const all = await readDocuments(context, SIGHTINGS, PARTITION);
   for (const rule of context.map.rules.values()) {
     const stored = all.get(rule.storedName) ?? NOTHING;
     await release(context, rule, stored);
@@ -100,13 +101,13 @@ export async function reviewHolds(context: Context): Promise<void> {
 }
 
 export async function readHeld(context: Context, rule: Rule): Promise<HeldPath[]> {
-  const stored = (await readDocument<StoredSightings>(context, keyFor(rule))) ?? NOTHING;
+  const stored = (await readDocument(context, SIGHTINGS, keyFor(rule))) ?? NOTHING;
   return heldPaths(rule.guarded, stored.held, stored);
 }
 
 async function store(context: Context, rule: Rule, doubts: readonly GuardedPath[]): Promise<StoredSightings> {
   const local = localSightings(context, rule);
-  const stored = await updateDocument<StoredSightings>(context, keyFor(rule), (before = NOTHING) => {
+  const stored = await updateDocument(context, SIGHTINGS, keyFor(rule), (before = NOTHING) => {
     const { seen, nearest } = merge(rule.guarded, before, local.known);
     const unseen = doubts.map(({ id }) => id).filter((id) => !seen.includes(id));
     return { seen, nearest, held: [...new Set([...before.held, ...unseen])] };
@@ -131,6 +132,6 @@ async function release(context: Context, rule: Rule, { held, seen }: StoredSight
   // The backfill first: if we are cut off in between, the next tick asks again. One that an operator put off stays so.
   if (status !== 'needed' && status !== 'cancelled') await requestBackfill(context, rule.name);
   const freed: Revision<StoredSightings> = (stored) => stored && { ...stored, held: difference(stored.held, over) };
-  await updateDocument(context, keyFor(rule), freed);
+  await updateDocument(context, SIGHTINGS, keyFor(rule), freed);
   context.telemetry.log('info', 'A path that held the rule has now been seen', { rule: rule.name });
 }

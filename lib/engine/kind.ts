@@ -13,6 +13,7 @@ import type { Context } from './engine.js';
 import type { Release } from './marker.js';
 import type { Observation, Plan } from './plan.js';
 import { STATE_TABLE } from './state/state-table.js';
+import { ITEM_KEY } from './state/stored-shapes.js';
 import type { ItemTask, Outcome, Target, Task } from './task.js';
 import type { Tuning } from './tuning.js';
 import type { Relation } from './walk.js';
@@ -144,11 +145,9 @@ export async function plansOfItems(
   return plans;
 }
 
-const isRecord = (input: unknown): input is Record<string, unknown> => typeof input === 'object' && input !== null;
-
-/** What the fields of tasks are made of. A key is no `z.record`, which would drop an attribute named `__proto__`. */
+/** What the fields of tasks are made of. */
 export const FIELD = {
-  key: z.custom<Key>((input) => isRecord(input) && Object.values(input).every(isRecord)),
+  key: ITEM_KEY,
   count: z.int().nonnegative(),
   time: z.number().optional(),
   flag: z.boolean().optional(),

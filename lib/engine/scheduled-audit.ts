@@ -7,9 +7,11 @@ import type { Rule } from '../map/rule.js';
 import { type Context, outOfTime, reaches } from './engine.js';
 import { queueAfresh } from './jobs/outbox.js';
 import { type Chore, FIELD, type Pass, passesOf, scannedBy } from './kind.js';
+import { readDocument, updateDocument } from './state/documents.js';
 import { pauses, readPause } from './state/pause.js';
 import { readRuleStates } from './state/rule-state.js';
-import { readDocument, STATE_TABLE, stateKey, updateDocument } from './state/state-table.js';
+import { STATE_TABLE, stateKey } from './state/state-table.js';
+import { AUDIT_BOOKMARK } from './state/stored-shapes.js';
 
 /** Items that a scheduled audit found wrong, to be looked at again once live work has had its time. */
 interface Recheck {
@@ -19,10 +21,6 @@ interface Recheck {
   readonly keys: readonly Key[];
   /** The audit could not reach their store, so this is the first look. */
   readonly unseen?: boolean | undefined;
-}
-
-interface Bookmark {
-  readonly cursor?: Key | undefined;
 }
 
 /** Keeps a recheck within one message, however long its keys. */
@@ -41,7 +39,7 @@ export async function sampleTables(context: Context, sample: number): Promise<vo
   });
   for (const table of new Set(rules.flatMap(passesOf).map((pass) => pass.table))) {
     const bookmark = stateKey('audit', table === STATE_TABLE ? 'state' : `table#${table.name}`);
-    let { cursor } = (await readDocument<Bookmark>(context, bookmark)) ?? {};
+    let { cursor } = (await readDocument(context, AUDIT_BOOKMARK, bookmark)) ?? {};
     if (cursor && !isKeyOf(table, cursor)) cursor = undefined;
     for (let left = sample; left > 0 && !outOfTime(context); ) {
       const limit = Math.min(left, context.tuning.batch);
@@ -50,7 +48,7 @@ export async function sampleTables(context: Context, sample: number): Promise<vo
       cursor = page.cursor;
       left = cursor ? left - page.items.length : 0;
     }
-    await updateDocument<Bookmark>(context, bookmark, () => ({ cursor }));
+    await updateDocument(context, AUDIT_BOOKMARK, bookmark, () => ({ cursor }));
   }
 }
 

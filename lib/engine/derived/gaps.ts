@@ -15,26 +15,12 @@ import type { Rule } from '../../map/rule.js';
 import { affects, type Change, lacksImage } from '../change.js';
 import type { Context } from '../engine.js';
 import { sideBySide } from '../retry.js';
-import { expiry, parse, STATE_TABLE, stateKey, updateDocument } from '../state/state-table.js';
+import { parseDocument, updateDocument } from '../state/documents.js';
+import { expiry, STATE_TABLE, stateKey } from '../state/state-table.js';
+import { type Earlier, GAPS, type Gap } from '../state/stored-shapes.js';
 import type { Listener } from './dependencies.js';
 import { digestAt } from './digest.js';
 import { awaitedAt } from './unsettled.js';
-
-export interface Gap {
-  /** The sequence numbers of its first record and of its latest, and the time of that. */
-  readonly first: string;
-  readonly last: string;
-  readonly at: number;
-  /** What each of the listener's paths held before. Missing for a new item, which is not shown until the gap ends. */
-  readonly earlier?: readonly Earlier[] | undefined;
-  /** A digest of what they hold after the latest record. */
-  readonly latest: string;
-  /** With its `last` record, or afterwards, when that record's values turned out to be right. */
-  readonly ended?: 'with' | 'after' | undefined;
-}
-
-/** A value is kept only where the listener tests it or sends it. Where it is only watched, a digest will do. */
-type Earlier = { readonly value?: AttributeValue | undefined } | { readonly digest: string };
 
 /** A stream keeps a record for a day. */
 const ENDED_MILLISECONDS = 25 * 3_600_000;
@@ -52,7 +38,7 @@ export async function readGaps(
 ): Promise<(key: Key) => readonly Gap[]> {
   const keyFor = (key: Key): Key => gapsKey(listener, key);
   const found = await store.getAll(STATE_TABLE, keys.map(keyFor));
-  return (key) => parse<Gap[]>(found(keyFor(key))) ?? [];
+  return (key) => parseDocument(GAPS, found(keyFor(key))) ?? [];
 }
 
 export async function updateGaps(
@@ -68,7 +54,7 @@ export async function updateGaps(
     while (Buffer.byteLength(JSON.stringify(gaps)) > MOST_BYTES) gaps.shift();
     return gaps;
   };
-  await updateDocument(context, gapsKey(listener, key), revise, expiry(clock));
+  await updateDocument(context, GAPS, gapsKey(listener, key), revise, expiry(clock));
 }
 
 /** How a listener should read a batch of records. */

@@ -17,25 +17,14 @@ import type { Context } from '../engine.js';
 import { queue } from '../jobs/outbox.js';
 import type { Plan } from '../plan.js';
 import { sideBySide } from '../retry.js';
+import { parseDocument, updateDocument } from '../state/documents.js';
 import { readRuleState } from '../state/rule-state.js';
-import { expiry, numberAt, parse, STATE_TABLE, stateItem, stateKey, updateDocument } from '../state/state-table.js';
+import { expiry, numberAt, STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
+import { BACKFILL_NOTES, type BackfillNote } from '../state/stored-shapes.js';
 import type { ItemTask } from '../task.js';
 import { itemAfter } from '../write.js';
 import { dependenciesOf } from './dependencies.js';
 import { digestAt } from './digest.js';
-
-/** One write of a backfill, or of work that a backfill led to. */
-interface BackfillNote {
-  /** Digests of the rule's outputs on the item. */
-  readonly before: string;
-  readonly after: string;
-  readonly at: number;
-  /** The record that was taken for this write, and the work that it would have meant as an ordinary change. */
-  readonly sequence?: string;
-  readonly withheld?: readonly ItemTask[];
-  /** A change of the application's called for the same write, so it is no history after all. */
-  readonly live?: boolean;
-}
 
 /** Longer than a record lasts, and than the work queue keeps a job that could find its write already made. */
 const KEPT_DAYS = 8;
@@ -77,12 +66,7 @@ const updateNotes = (
   key: Key,
   change: (notes: readonly BackfillNote[]) => readonly BackfillNote[],
 ): Promise<readonly BackfillNote[] | undefined> =>
-  updateDocument<readonly BackfillNote[]>(
-    context,
-    key,
-    (notes = []) => change(notes),
-    expiry(context.clock, KEPT_DAYS),
-  );
+  updateDocument(context, BACKFILL_NOTES, key, (notes = []) => change(notes), expiry(context.clock, KEPT_DAYS));
 
 /** Call it before the plans are carried out. Only a rule that a notifier could hear of makes a request. */
 export async function noteWrites(context: Context, rule: Rule, plans: readonly Plan[]): Promise<void> {
@@ -126,7 +110,7 @@ export async function claimWrites(context: Context, rule: Rule, plans: readonly 
     const isOurs = (note: BackfillNote): boolean =>
       note.at >= changedAt &&
       (note.before !== unfilled || (plan.write ? agree(note, digests) : note.after === digests.after));
-    if (!parse<BackfillNote[]>(found(keyOf(plan)))?.some(isOurs)) return;
+    if (!parseDocument(BACKFILL_NOTES, found(keyOf(plan)))?.some(isOurs)) return;
     const claim = (note: BackfillNote): BackfillNote => (isOurs(note) ? { ...note, live: true } : note);
     const notes = (await updateNotes(context, keyOf(plan), (stored) => stored.map(claim))) ?? [];
     const jobs = notes.filter(isOurs).flatMap(({ withheld = [] }) => withheld.map((task) => ({ task })));
@@ -212,7 +196,7 @@ export async function backfilledAmong(
   const byItem = groupBy(candidates, (one) => keyId(keyOf(one)));
   await sideBySide(Object.values(byItem), context.tuning.concurrency, async (ofItem) => {
     for (const one of ofItem) {
-      const first = noteFor(one, parse(found(keyOf(one))));
+      const first = noteFor(one, parseDocument(BACKFILL_NOTES, found(keyOf(one))));
       if (!first || (first.sequence === undefined && (await wasAlsoDue(context, one)))) continue;
       const withheld = workOf(one.change).map(withoutImages);
       const fits = Buffer.byteLength(JSON.stringify(withheld)) <= MOST_WITHHELD_BYTES;

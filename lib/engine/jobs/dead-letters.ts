@@ -14,17 +14,18 @@ import {
   type Outcome,
   type Task,
 } from '../task.js';
-import { asStored, encode, fitting, groupOf, JOB_VERSION, keysOf, queue, sendMessages } from './outbox.js';
+import {
+  asStored,
+  type DEAD_LETTER_KINDS,
+  encode,
+  fitting,
+  groupOf,
+  JOB_VERSION,
+  keysOf,
+  queue,
+  sendMessages,
+} from './outbox.js';
 import { readReceipts } from './receipts.js';
-
-export const DEAD_LETTER_KINDS = [
-  /** Items that cannot be written as they are. */
-  'item',
-  /** A job that ran out of attempts. */
-  'job',
-  /** A range of a stream that could not be read. */
-  'pointer',
-] as const;
 
 /** What the service puts in the DLQ. SQS also moves jobs and Lambda's pointers there, as they are. */
 export interface DeadLetter {

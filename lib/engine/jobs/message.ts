@@ -14,8 +14,8 @@ import { SWEEP_STEP } from '../rollout/sweep.js';
 import { TRIAL } from '../rollout/trial.js';
 import { RECHECK } from '../scheduled-audit.js';
 import type { Task } from '../task.js';
-import { DEAD_LETTER_KINDS, type DeadLetter } from './dead-letters.js';
-import { JOB_VERSION, jobOf, type ReceivedJob } from './outbox.js';
+import type { DeadLetter } from './dead-letters.js';
+import { DEAD_LETTER_KINDS, JOB_VERSION, jobOf, type ReceivedJob } from './outbox.js';
 import { type Pointer, READ_POINTER, SEQUENCE } from './pointer.js';
 
 /** Anything that can be in the work queue or the DLQ. */

@@ -20,6 +20,15 @@ import { park, rulesWithParkedWork, unpark } from './parked.js';
 
 export const JOB_VERSION = 1;
 
+export const DEAD_LETTER_KINDS = [
+  /** Items that cannot be written as they are. */
+  'item',
+  /** A job that ran out of attempts. */
+  'job',
+  /** A range of a stream that could not be read. */
+  'pointer',
+] as const;
+
 /** A job as the queue gave it. A repeated delivery has the same key, and all that the job queues has a new one. */
 export type ReceivedJob = Job & Origin;
 
@@ -196,5 +205,3 @@ export function inRequests<M extends { readonly body: string }>(messages: readon
   }
   return batches.map((batch) => batch.messages);
 }
-
-export { DEAD_LETTER_KINDS } from './dead-letters.js';

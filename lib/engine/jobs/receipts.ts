@@ -9,7 +9,9 @@ import { fingerprint } from '../../map/fingerprint.js';
 import { distinctKeys } from '../../map/key.js';
 import type { Context } from '../engine.js';
 import { taskKindOf } from '../kind.js';
-import { expiry, numberAt, parse, STATE_TABLE, stateItem, stateKey, updateDocument } from '../state/state-table.js';
+import { parseDocument, updateDocument } from '../state/documents.js';
+import { expiry, numberAt, STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
+import { NUMBER } from '../state/stored-shapes.js';
 import type { Failure, ItemTask } from '../task.js';
 
 export interface Receipts {
@@ -32,7 +34,7 @@ export async function readReceipts(context: Context, task: ItemTask, failures: r
     return stateKey(`receipt#${fingerprint([task.kind, task.rule, task.orphans, cause, item])}`);
   };
   const found = await store.getAll(STATE_TABLE, [GENERATION, ...failures.map(keyOf)]);
-  const generation = String(parse<number>(found(GENERATION)) ?? 0);
+  const generation = String(parseDocument(NUMBER, found(GENERATION)) ?? 0);
   const missing = failures.filter((failure) => {
     const receipt = found(keyOf(failure));
     return numberAt(receipt, 'generation') !== generation || Number(numberAt(receipt, 'until')) <= clock.now();
@@ -45,5 +47,5 @@ export async function readReceipts(context: Context, task: ItemTask, failures: r
 }
 
 export async function voidReceipts(context: Context): Promise<void> {
-  await updateDocument<number>(context, GENERATION, (generation = 0) => generation + 1);
+  await updateDocument(context, NUMBER, GENERATION, (generation = 0) => generation + 1);
 }

@@ -10,7 +10,6 @@ import { adoptPause } from '../state/pause.js';
 import { hasChangedUnseen } from '../state/respelling.js';
 import {
   isCurrent,
-  type RuleState,
   readAllRuleStates,
   readDeployedMap,
   saveDeployedMap,
@@ -18,6 +17,7 @@ import {
   updateAbsentRule,
   updateRuleState,
 } from '../state/rule-state.js';
+import type { RuleState } from '../state/stored-shapes.js';
 import { launchDue, newBackfill } from './backfill.js';
 import { nextRollout, releasedDefinition } from './rollout-state.js';
 import { sweepIfDue } from './sweep.js';

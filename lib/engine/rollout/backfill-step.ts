@@ -12,8 +12,10 @@ import { queueAfresh, sendTick } from '../jobs/outbox.js';
 import { type Chore, FIELD, type Pass, passesOf, scannedBy } from '../kind.js';
 import { pacedScan } from '../pacer.js';
 import type { Page } from '../ports.js';
-import { type Backfill, type RuleState, readRuleState, updateRuleState } from '../state/rule-state.js';
-import { expiry, readDocuments, stateKey, updateDocument } from '../state/state-table.js';
+import { readDocuments, updateDocument } from '../state/documents.js';
+import { readRuleState, updateRuleState } from '../state/rule-state.js';
+import { expiry, stateKey } from '../state/state-table.js';
+import { type Backfill, type RuleState, SEGMENT_PROGRESS, type SegmentProgress } from '../state/stored-shapes.js';
 import { commonest, type Job, type Outcome } from '../task.js';
 import { isTooMany } from '../undo/loss.js';
 import { type BackfillStep, firstSteps, isUnderWay } from './backfill.js';
@@ -157,19 +159,11 @@ async function endSegment(context: Context, rule: Rule, backfill: Backfill, pass
   return following ? firstSteps(rule.name, backfill, pass + 1) : [];
 }
 
-interface SegmentProgress {
-  readonly pass: number;
-  readonly scanned: number;
-  readonly matched?: number | undefined;
-  readonly losses?: number | undefined;
-  readonly done: boolean;
-}
-
 /** A finished segment must be remembered for as long as another could be paused. */
 const KEPT_DAYS = 400;
 
 export async function readProgress(context: Context, backfillId: string): Promise<SegmentProgress[]> {
-  return [...(await readDocuments<SegmentProgress>(context, `backfill#${backfillId}`)).values()];
+  return [...(await readDocuments(context, SEGMENT_PROGRESS, `backfill#${backfillId}`)).values()];
 }
 
 /** Progress only grows, in whatever order a segment's jobs are repeated. */
@@ -186,5 +180,5 @@ async function saveProgress(
     done: done || stored?.done === true,
   });
   const key = stateKey(`backfill#${id}`, `${pass}#${segment}`);
-  await updateDocument(context, key, furthest, expiry(context.clock, KEPT_DAYS));
+  await updateDocument(context, SEGMENT_PROGRESS, key, furthest, expiry(context.clock, KEPT_DAYS));
 }

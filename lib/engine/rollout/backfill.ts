@@ -3,7 +3,8 @@ import type { Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import type { Context } from '../engine.js';
 import { queueAfresh } from '../jobs/outbox.js';
-import { type Backfill, filtersHoldAt, type RuleState, readDeployedMap, updateRuleState } from '../state/rule-state.js';
+import { filtersHoldAt, readDeployedMap, updateRuleState } from '../state/rule-state.js';
+import type { Backfill, RuleState } from '../state/stored-shapes.js';
 import type { Job } from '../task.js';
 
 /** One page of one segment of one pass of a backfill. */

@@ -9,18 +9,13 @@ import { FanoutError } from '../../map/fanout-error.js';
 import type { Rule } from '../../map/rule.js';
 import type { Context, Engine } from '../engine.js';
 import { causeOf } from '../retry.js';
-import { type RuleState, readDeployedMap, readRuleState, ruleStateKey } from '../state/rule-state.js';
-import { deletion, expiry, parse, readPartition, stateKey, textAt, updateDocument } from '../state/state-table.js';
+import { parseDocument, readPartition, updateDocument } from '../state/documents.js';
+import { readDeployedMap, readRuleState, ruleStateKey } from '../state/rule-state.js';
+import { deletion, expiry, stateKey, textAt } from '../state/state-table.js';
+import { RULE_STATE, type RuleState, UNADOPTED_MAP, type UnadoptedMap } from '../state/stored-shapes.js';
 import { newBackfill } from './backfill.js';
 import { beganBy, noteMiss, rulesFollowing } from './repair.js';
 import { restartRollout } from './rollout-state.js';
-
-interface UnadoptedMap {
-  readonly config: MapConfig;
-  /** By then the handlers that left this note have ended, unless they leave another. */
-  readonly quietAt: number;
-  readonly filters?: string | undefined;
-}
 
 const PARTITION = 'unadopted';
 
@@ -42,7 +37,8 @@ export async function noteRunningMap(context: Context): Promise<void> {
       filters: rollout.filters?.fingerprint,
     });
     // A first deployment has nothing to be rolled back to.
-    if (adopted) await updateDocument(context, stateKey(PARTITION, map.fingerprint), note, expiry(clock));
+    if (adopted)
+      await updateDocument(context, UNADOPTED_MAP, stateKey(PARTITION, map.fingerprint), note, expiry(clock));
     nextLook.set(caches, next);
   } catch (error) {
     // The next invocation tries again. While the state table fails, the work is better queued than held up.
@@ -53,7 +49,7 @@ export async function noteRunningMap(context: Context): Promise<void> {
 /** On every tick, once its own map is adopted. */
 export async function repairDeployments(context: Context): Promise<void> {
   for (const item of await readPartition(context, PARTITION)) {
-    const note = parse<UnadoptedMap>(item);
+    const note = parseDocument(UNADOPTED_MAP, item);
     if (note && textAt(item, 'sk') !== context.map.fingerprint) await repairAfter(context, note);
     // Last, and only as it was read: a handler that is still running has renewed it.
     await context.store.write(deletion(item, ['nonce']));
@@ -103,5 +99,5 @@ async function noteAsRemoved(context: Context, rule: Rule, config: MapConfig): P
     definition: withRuleAlone(context.map.kinds, config, rule.storedName),
     backfill: newBackfill(context, 'cancelled', now),
   };
-  await updateDocument<RuleState>(context, ruleStateKey(rule.storedName), (stored) => stored ?? removed);
+  await updateDocument(context, RULE_STATE, ruleStateKey(rule.storedName), (stored) => stored ?? removed);
 }

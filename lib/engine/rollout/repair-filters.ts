@@ -16,18 +16,11 @@ import { SEQUENCE } from '../jobs/pointer.js';
 import type { Chore } from '../kind.js';
 import type { Streams } from '../ports.js';
 import { causeOf, retry } from '../retry.js';
-import { readDocument, stateKey, updateDocument } from '../state/state-table.js';
+import { readDocument, updateDocument } from '../state/documents.js';
+import { stateKey } from '../state/state-table.js';
+import { FILTERED_ENTITIES, type Filtered } from '../state/stored-shapes.js';
 import { noteMiss, rulesFollowing } from './repair.js';
 import { filterIdOf, firstArrivalOf, followedEntities, streamOf } from './repair-streams.js';
-
-/** An entity that the filters are meant to let through. */
-interface Filtered {
-  readonly id: string;
-  readonly table: string;
-  /** Until one of its records has come through: when it was adopted, and up to when its records have been read. */
-  readonly adoptedAt?: number;
-  readonly readUntil?: number;
-}
 
 const KEY = stateKey('streams', 'filters');
 
@@ -39,7 +32,7 @@ const WAITS = [1, 12, 120];
 /** On every tick. */
 export async function repairFilters(context: Context): Promise<void> {
   if (!context.rollout.filters) return;
-  const stored = await readDocument<Filtered[]>(context, KEY);
+  const stored = await readDocument(context, FILTERED_ENTITIES, KEY);
   const next: Filtered[] = [];
   for (const entity of followedEntities(context)) {
     const plain = { id: filterIdOf(entity), table: entity.table.name };
@@ -50,7 +43,7 @@ export async function repairFilters(context: Context): Promise<void> {
     if (next.some(({ id }) => id === plain.id)) continue;
     next.push(await readIfDue(context, entity, stored?.find(({ id }) => id === plain.id) ?? fresh));
   }
-  if (!isEqual(next, stored)) await updateDocument(context, KEY, () => next);
+  if (!isEqual(next, stored)) await updateDocument(context, FILTERED_ENTITIES, KEY, () => next);
 }
 
 async function readIfDue(context: Context, entity: Entity, filtered: Filtered): Promise<Filtered> {

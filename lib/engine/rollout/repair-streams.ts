@@ -8,7 +8,9 @@ import { entitiesOf } from '../../map/rule.js';
 import type { Change } from '../change.js';
 import type { Context, Engine } from '../engine.js';
 import { causeOf } from '../retry.js';
-import { expiry, readDocument, stateKey, updateDocument } from '../state/state-table.js';
+import { readDocument, updateDocument } from '../state/documents.js';
+import { expiry, stateKey } from '../state/state-table.js';
+import { NUMBER, STREAM_ARNS } from '../state/stored-shapes.js';
 import { noteMiss, rulesFollowing } from './repair.js';
 
 /** A stream keeps a record for 24 hours, so behind one this old, others may have gone unread. */
@@ -25,7 +27,7 @@ const MOST_STREAMS = 10;
 
 /** The latest stream of the table from which a record has come. */
 export async function streamOf(context: Context, table: Table): Promise<string | undefined> {
-  return (await readDocument<string[]>(context, streamsKey(table)))?.at(-1);
+  return (await readDocument(context, STREAM_ARNS, streamsKey(table)))?.at(-1);
 }
 
 /** Lambda's filters look only at keys, so two entities with the same key are the same to them. */
@@ -40,7 +42,7 @@ const arrivalKey = ({ rollout }: Engine, entity: Entity): Key =>
 
 /** When a record of the entity first came through the present filters. */
 export const firstArrivalOf = (context: Context, entity: Entity): Promise<number | undefined> =>
-  readDocument(context, arrivalKey(context, entity));
+  readDocument(context, NUMBER, arrivalKey(context, entity));
 
 /** What each execution environment has noted already. */
 const noted = new WeakMap<Engine['caches'], Set<string | Entity>>();
@@ -62,7 +64,7 @@ export async function noteArrivals(
     known.add(streamArn);
     for (const entity of entities.filter(isNew)) {
       const first = (at = context.clock.now()): number => at;
-      await updateDocument(context, arrivalKey(context, entity), first, expiry(context.clock));
+      await updateDocument(context, NUMBER, arrivalKey(context, entity), first, expiry(context.clock));
       known.add(entity);
     }
   } catch (error) {
@@ -73,12 +75,12 @@ export async function noteArrivals(
 
 /** A table that was restored, or whose stream was turned off and on, has changed in ways that no record shows. */
 async function noteStream(context: Context, table: Table, streamArn: string): Promise<void> {
-  const earlier = (await readDocument<string[]>(context, streamsKey(table))) ?? [];
+  const earlier = (await readDocument(context, STREAM_ARNS, streamsKey(table))) ?? [];
   if (earlier.includes(streamArn)) return;
   // The miss first: if we are cut off in between, the stream is still new.
   if (earlier.length > 0)
     await noteMiss(context, rulesFollowing(context, table), { at: context.clock.now(), reason: 'stream' });
-  await updateDocument<string[]>(context, streamsKey(table), (stored = []) =>
+  await updateDocument(context, STREAM_ARNS, streamsKey(table), (stored = []) =>
     stored.includes(streamArn) ? stored : [...stored, streamArn].slice(-MOST_STREAMS),
   );
 }

@@ -4,7 +4,9 @@ import type { Context } from '../engine.js';
 import { queueAfresh } from '../jobs/outbox.js';
 import type { Chore } from '../kind.js';
 import { causeOf } from '../retry.js';
-import { readDocument, stateKey, updateDocument } from '../state/state-table.js';
+import { readDocument, updateDocument } from '../state/documents.js';
+import { stateKey } from '../state/state-table.js';
+import { NUMBER } from '../state/stored-shapes.js';
 import { noteMiss, repairMisses, rulesFollowing } from './repair.js';
 import { repairDeployments } from './repair-deployments.js';
 import { repairFilters } from './repair-filters.js';
@@ -26,12 +28,12 @@ const OUTAGE_MILLISECONDS = 24 * HOUR;
 /** Every few hours: notes that the service is running, and renews the dead letters. */
 async function beat(context: Context): Promise<void> {
   const now = context.clock.now();
-  const last = await readDocument<number>(context, HEARTBEAT);
+  const last = await readDocument(context, NUMBER, HEARTBEAT);
   if (last !== undefined && now - last < BEAT_MILLISECONDS) return;
   if (last !== undefined && now - last >= OUTAGE_MILLISECONDS)
     await noteMiss(context, rulesFollowing(context), { at: now, reason: 'outage' });
   if (last !== undefined && context.queues.renewDeadLetters) await queueAfresh(context, [{ task: { kind: 'renew' } }]);
-  await updateDocument(context, HEARTBEAT, () => now);
+  await updateDocument(context, NUMBER, HEARTBEAT, () => now);
 }
 
 /** Half of the 14 days after which SQS drops a message. */

@@ -7,25 +7,18 @@ import type { Table } from '../../map/fanout-map.js';
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
 import { streamsOf } from '../kind.js';
-import { type Backfill, isCurrent, type RuleState, readRuleStates, updateRuleState } from '../state/rule-state.js';
-import { expiry, readDocument, stateKey, updateDocument } from '../state/state-table.js';
+import { readDocument, updateDocument } from '../state/documents.js';
+import { isCurrent, readRuleStates, updateRuleState } from '../state/rule-state.js';
+import { expiry, stateKey } from '../state/state-table.js';
+import { type Backfill, MISSES, type Miss, type RuleState } from '../state/stored-shapes.js';
 import { launchDue, newBackfill } from './backfill.js';
 
-const REASONS = {
+const REASONS: Record<Miss['reason'], string> = {
   trimmed: 'records left the stream before they were read',
   outage: 'the service was down for about as long as a stream keeps its records',
   stream: 'the stream of a table was replaced',
   deployment: 'handlers ran with a map that was never adopted',
-} as const;
-
-interface Miss {
-  /** A backfill that begins at this time or later makes up for it. */
-  readonly at: number;
-  readonly reason: keyof typeof REASONS;
-}
-
-/** The latest miss of each rule, beside its stored name. */
-type Misses = readonly (readonly [string, Miss])[];
+};
 
 const KEY = stateKey('missed');
 
@@ -35,12 +28,12 @@ export const rulesFollowing = ({ map }: Context, table?: Table): Rule[] =>
 
 export async function noteMiss(context: Context, rules: readonly Rule[], miss: Miss): Promise<void> {
   if (rules.length === 0) return;
-  const note = (stored: Misses = []): Misses => {
+  const note = (stored: [string, Miss][] = []): [string, Miss][] => {
     const misses = new Map(stored);
     for (const { storedName } of rules) if ((misses.get(storedName)?.at ?? -1) < miss.at) misses.set(storedName, miss);
     return [...misses];
   };
-  await updateDocument(context, KEY, note, expiry(context.clock));
+  await updateDocument(context, MISSES, KEY, note, expiry(context.clock));
 }
 
 /** A short backfill can end before its start is noted. */
@@ -52,7 +45,7 @@ export const beganBy = ({ startedAt, endedAt }: Backfill): number | undefined =>
  */
 export async function repairMisses(context: Context): Promise<void> {
   const { map, rollout, telemetry } = context;
-  const misses = new Map(await readDocument<Misses>(context, KEY));
+  const misses = new Map(await readDocument(context, MISSES, KEY));
   if (misses.size === 0) return;
   const states = await readRuleStates(context);
   const repaired = new Map<string, RuleState>();

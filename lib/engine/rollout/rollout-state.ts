@@ -8,14 +8,13 @@ import type { Rule } from '../../map/rule.js';
 import type { Context } from '../engine.js';
 import {
   isCurrent,
-  type RolloutState,
-  type RuleState,
   readAllRuleStates,
   readDeployedMap,
   recentRuleState,
   ruleStateIf,
   updateRuleState,
 } from '../state/rule-state.js';
+import type { RolloutState, RuleState } from '../state/stored-shapes.js';
 import type { RollingOut } from '../undo/loss.js';
 
 export interface Rollout extends RollingOut, Pick<RolloutState, 'trial' | 'findings' | 'definition'> {}

@@ -17,8 +17,10 @@ import { type Chore, FIELD, keepsLedger, relationsOf } from '../kind.js';
 import { CONTRIBUTION_PREFIX, dropContributions, dropSpareEntries } from '../ledger.js';
 import { LINK_PREFIX, linkKey } from '../links.js';
 import { sideBySide } from '../retry.js';
+import { readDocument, updateDocument } from '../state/documents.js';
 import { type RuleStates, readAllRuleStates } from '../state/rule-state.js';
-import { deletion, keyAt, readDocument, STATE_TABLE, stateKey, textAt, updateDocument } from '../state/state-table.js';
+import { deletion, keyAt, STATE_TABLE, stateKey, textAt } from '../state/state-table.js';
+import { SWEEP } from '../state/stored-shapes.js';
 import { ENTRY_PREFIX, figuresOf, TALLY_PREFIX } from '../tally.js';
 import type { Outcome } from '../task.js';
 
@@ -38,14 +40,6 @@ interface SweepStep {
   readonly cursor?: Key | undefined;
 }
 
-interface Sweep {
-  readonly startedAt: number;
-  /** When it last got further. Missing once it has ended. */
-  readonly aliveAt?: number;
-  /** When the last sweep that ended had started. */
-  readonly sweptAt?: number | undefined;
-}
-
 const KEY = stateKey('sweep');
 
 /** How long a removed rule's state is kept for a rollback. Nothing else could bring back a lifetime count's history. */
@@ -59,13 +53,13 @@ export async function sweepIfDue(context: Context, states: RuleStates): Promise<
   const mayBeDue = tallyingSince + WEEK <= now || states.absent.size > 0;
   if (!mayBeDue || !isSettled(context, states)) return;
 
-  const { startedAt, aliveAt = 0, sweptAt } = (await readDocument<Sweep>(context, KEY)) ?? {};
+  const { startedAt, aliveAt = 0, sweptAt } = (await readDocument(context, SWEEP, KEY)) ?? {};
   const links = (sweptAt ?? 0) < lastRemoval + keptFor(context.map);
   const tallies = Math.max(tallyingSince, sweptAt ?? 0) + WEEK <= now;
   if (now < aliveAt + SILENCE || !(links || tallies)) return;
   // Of ticks that come together, only one starts it.
-  const own: Sweep = { startedAt: now, aliveAt: now, sweptAt };
-  const started = await updateDocument<Sweep>(context, KEY, (last) => (last?.startedAt === startedAt ? own : last));
+  const own = { startedAt: now, aliveAt: now, sweptAt };
+  const started = await updateDocument(context, SWEEP, KEY, (last) => (last?.startedAt === startedAt ? own : last));
   if (started !== own) return;
   const task: SweepStep = { kind: 'sweep', startedAt: now, links, pass: 0 };
   await queueAfresh(context, [{ task }]);
@@ -116,7 +110,7 @@ async function sweepPage(context: Context, step: SweepStep, outcome: Outcome): P
 
   const ended = pass > 0 && !cursor;
   const progress = ended ? { startedAt, sweptAt: startedAt } : { aliveAt: clock.now() };
-  const sweep = await updateDocument<Sweep>(context, KEY, (stored) => {
+  const sweep = await updateDocument(context, SWEEP, KEY, (stored) => {
     if (stored?.startedAt !== startedAt || stored.aliveAt === undefined) return stored;
     return { startedAt, sweptAt: stored.sweptAt, ...progress };
   });

@@ -4,20 +4,9 @@ import { partition } from 'es-toolkit';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { namesOf, type Rule, ruleKnownAs } from '../../map/rule.js';
 import type { Context } from '../engine.js';
-import { readDocument, stateKey, updateDocument } from './state-table.js';
-
-export interface Pause {
-  /** Whether every rule is paused, those of later deployments too. */
-  readonly all: boolean;
-  /** The names for which the opposite of `all` holds. */
-  readonly except: readonly string[];
-  /** When an operator last changed this. */
-  readonly since: number;
-  /** The paused rules as they last were in the map, by which one is recognised under another name. */
-  readonly known?: readonly { readonly name: string; readonly fingerprint?: string }[];
-  /** Names that have left the map. Each stays paused until no handler that knows it can be running. */
-  readonly leaving?: readonly { readonly name: string; readonly until: number }[] | undefined;
-}
+import { readDocument, updateDocument } from './documents.js';
+import { stateKey } from './state-table.js';
+import { PAUSE, type Pause } from './stored-shapes.js';
 
 const KEY = stateKey('pause');
 const NONE: Pause = { all: false, except: [], since: 0 };
@@ -26,7 +15,7 @@ export const pauses = ({ all, except }: Pause, rule: string): boolean => all !==
 
 /** The pause as it bears on this map, whether or not the map has been adopted. */
 export async function readPause(context: Context): Promise<Pause> {
-  return underCurrentNames(context.map, (await readDocument<Pause>(context, KEY)) ?? NONE);
+  return underCurrentNames(context.map, (await readDocument(context, PAUSE, KEY)) ?? NONE);
 }
 
 export function recentPause(context: Context): Promise<Pause> {
@@ -41,7 +30,7 @@ export async function isPaused(context: Context, rule: string): Promise<boolean>
 export async function setPaused(context: Context, paused: boolean, rule?: string): Promise<void> {
   const { map, clock } = context;
   const since = clock.now();
-  await updateDocument<Pause>(context, KEY, (stored = NONE) => {
+  await updateDocument(context, PAUSE, KEY, (stored = NONE) => {
     if (rule === undefined) return withKnownRules(map, { all: paused, except: [], since });
     const named = ruleKnownAs(map, rule);
     const names = named ? namesOf(named) : [rule];
@@ -54,7 +43,7 @@ export async function setPaused(context: Context, paused: boolean, rule?: string
 export async function adoptPause(context: Context, isNew: (rule: Rule) => boolean): Promise<void> {
   const { map, clock, rollout } = context;
   const now = clock.now();
-  await updateDocument<Pause>(context, KEY, (stored) => {
+  await updateDocument(context, PAUSE, KEY, (stored) => {
     if (!stored) return undefined;
     const names = leavingNames(map, stored, isNew, now + rollout.quietSeconds * 1000);
     const [expired, leaving] = partition(names, ({ until }) => until <= now);
@@ -113,3 +102,5 @@ function withNames(pause: Pause, names: readonly string[], paused: boolean): Pau
   const others = pause.except.filter((name) => !names.includes(name));
   return { ...pause, except: (paused === pause.all ? others : [...others, ...new Set(names)]).sort() };
 }
+
+export type { Pause } from './stored-shapes.js';

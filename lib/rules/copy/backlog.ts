@@ -3,19 +3,19 @@
  * service knows that it has yet to handle the records of the grace.
  */
 
+import { z } from 'zod';
 import type { Change } from '../../engine/change.js';
 import type { Context } from '../../engine/engine.js';
+import { readDocument, updateDocument } from '../../engine/state/documents.js';
 import { recentPause } from '../../engine/state/pause.js';
-import { expiry, readDocument, stateKey, updateDocument } from '../../engine/state/state-table.js';
+import { expiry, stateKey } from '../../engine/state/state-table.js';
 import type { Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
 import { hash } from '../../map/fingerprint.js';
 
 /** The time of the oldest record that any shard's handler was given in one period. */
-interface Lag {
-  readonly period: number;
-  readonly recordAt: number;
-}
+const LAGS = z.array(z.object({ period: z.number(), recordAt: z.number() }));
+type Lag = z.infer<typeof LAGS>[number];
 
 /** A handler that is given a record older than this says so. */
 const LATE_MILLISECONDS = 15_000;
@@ -40,7 +40,7 @@ export async function noteBacklog(context: Context, table: Table, [oldest]: read
     return [...lags.filter((lag) => lag.period !== period), { period, recordAt: oldest.at }];
   };
   await caches.throttles.get(`backlog of ${table.name}`, async () => {
-    await updateDocument(context, backlogKey(table), withThis, expiry(clock, 1));
+    await updateDocument(context, LAGS, backlogKey(table), withThis, expiry(clock, 1));
   });
 }
 
@@ -51,7 +51,7 @@ export async function backlogWait(
   graceSeconds: number,
 ): Promise<(endedAt: number) => number> {
   const { since } = await recentPause(context);
-  const lags = recent(context, await readDocument<Lag[]>(context, backlogKey(table)));
+  const lags = recent(context, await readDocument(context, LAGS, backlogKey(table)));
   const afterPause = Math.min(graceSeconds, RESUME_SECONDS) + (since - context.clock.now()) / 1000;
   return (endedAt) => {
     const isUnread = lags.some(({ recordAt }) => recordAt <= endedAt);
