@@ -10,13 +10,12 @@ import { keyId, keyOf } from '../map/key.js';
 import { entitiesOf, type Rule, type RuleCompiler, type WritingRule } from '../map/rule.js';
 import type { Change } from './change.js';
 import type { Context } from './engine.js';
-import type { Release } from './marker.js';
 import type { Observation, Plan } from './plan.js';
+import type { Relation } from './relation.js';
 import { STATE_TABLE } from './state/state-table.js';
 import { ITEM_KEY } from './state/stored-shapes.js';
 import type { ItemTask, Outcome, Target, Task } from './task.js';
 import type { Tuning } from './tuning.js';
-import type { Relation } from './walk.js';
 
 export interface RuleKind<R extends Rule = Rule, Shape extends Schemas = Schemas> extends RuleCompiler<R, Shape> {
   /** Their names are stored in jobs, and no two kinds share one. */
@@ -30,8 +29,6 @@ export interface RuleKind<R extends Rule = Rule, Shape extends Schemas = Schemas
   /** Beside reading its entities, scanning for its passes and following its relations. */
   access(rule: R): Access[];
   relations?(rule: R): Relation[];
-  /** For a kind that marks the items that it creates: which of these, all with its marker, it no longer claims. */
-  releases?(context: Context, rule: R, items: readonly Item[]): Promise<(Release | undefined)[]>;
   /** For a kind that deletes items: whether this one holds what could not be computed again. Pure. */
   irreplaceable?(rule: R, item: Item): boolean;
   /** Where a later rule must recognise this one's items: the least map that says under which keys they are. */
