@@ -1,8 +1,10 @@
 /** Keeps one deletion of a source from taking more copies than `maxDeletes`. */
 
+import { z } from 'zod';
 import { RequestError } from '../../engine/cause.js';
 import { type Context, outOfTime } from '../../engine/engine.js';
-import { expiry, readDocument, stateKey, updateDocument } from '../../engine/state/state-table.js';
+import { readDocument, updateDocument } from '../../engine/state/documents.js';
+import { expiry, stateKey } from '../../engine/state/state-table.js';
 import { pagesOfDependents } from '../../engine/walk.js';
 import type { Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
@@ -18,15 +20,16 @@ export interface Deletion {
 }
 
 /** What one deletion of a source may take. It lists copies and does not count them, so a repeated job uses up nothing. */
-interface Allowance {
-  readonly goneAt: number;
+type Allowance = Readonly<z.infer<typeof ALLOWANCE>>;
+const ALLOWANCE = z.object({
+  goneAt: z.number(),
   /** Digests of the keys of the copies that it may take, or has taken. */
-  readonly copies: readonly string[];
+  copies: z.array(z.string()).readonly(),
   /** The limit that it was found to pass. */
-  readonly exceeds?: number;
+  exceeds: z.number().optional(),
   /** An operator has lifted the limit. */
-  readonly confirmed?: boolean;
-}
+  confirmed: z.boolean().optional(),
+});
 
 const allowanceKey = (rule: CopyRule, source: Key): Key =>
   stateKey(`allowance#${hash(rule.storedName, keyId(source))}`);
@@ -48,7 +51,7 @@ export async function mayTake(
     if (confirmed || wanted?.every((copy) => listed.has(copy))) return true;
     return exceeds >= maxDeletes ? false : undefined;
   };
-  const known = verdictOf(since(goneAt, await readDocument(context, allowanceKey(rule, key))));
+  const known = verdictOf(since(goneAt, await readDocument(context, ALLOWANCE, allowanceKey(rule, key))));
   if (known !== undefined) return known;
 
   const found = await copiesUpTo(context, rule, key, maxDeletes + 1);
@@ -58,7 +61,7 @@ export async function mayTake(
     const all = [...new Set([...allowance.copies, ...found, ...(wanted ?? [])])];
     return all.length > maxDeletes ? { ...allowance, exceeds: maxDeletes } : { ...allowance, copies: all };
   };
-  const stored = await updateDocument(context, allowanceKey(rule, key), extend, expiry(context.clock));
+  const stored = await updateDocument(context, ALLOWANCE, allowanceKey(rule, key), extend, expiry(context.clock));
   return verdictOf(since(goneAt, stored)) ?? true;
 }
 
@@ -68,7 +71,7 @@ export async function confirmCascade(context: Context, rule: CopyRule, source: S
   const tombstoneOf = await readTombstones(context, rule, [key]);
   const goneAt = Math.max(source.goneAt ?? 0, tombstoneOf(key)?.goneAt ?? 0);
   const confirmed = (): Allowance => ({ goneAt, copies: [], confirmed: true });
-  await updateDocument(context, allowanceKey(rule, key), confirmed, expiry(context.clock));
+  await updateDocument(context, ALLOWANCE, allowanceKey(rule, key), confirmed, expiry(context.clock));
 }
 
 /** A later deletion of the same source starts afresh. */

@@ -1,19 +1,22 @@
 /** A tombstone tells a source that was deleted from one that is not written yet. docs/formats.md describes it. */
 
+import { z } from 'zod';
 import type { Context } from '../../engine/engine.js';
-import { expiry, parse, STATE_TABLE, stateKey, updateDocument } from '../../engine/state/state-table.js';
+import { parseDocument, updateDocument } from '../../engine/state/documents.js';
+import { expiry, STATE_TABLE, stateKey } from '../../engine/state/state-table.js';
 import type { Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import { keyId } from '../../map/key.js';
 import type { CopyRule } from './compile.js';
 
-export interface Tombstone {
+export type Tombstone = Readonly<z.infer<typeof TOMBSTONE>>;
+const TOMBSTONE = z.object({
   /** The source's latest deletion, and its latest return. */
-  readonly goneAt: number;
-  readonly backAt?: number | undefined;
+  goneAt: z.number(),
+  backAt: z.number().optional(),
   /** For a cascade: the latest write of a copy since the deletion, or 0. Release 0.1.0 did not keep track. */
-  readonly copiedAt?: number | undefined;
-}
+  copiedAt: z.number().optional(),
+});
 
 /** What has been learnt about one source. */
 export interface SourceEvents extends Partial<Record<keyof Tombstone, number | undefined>> {
@@ -36,7 +39,7 @@ export async function writeTombstone(context: Context, rule: CopyRule, events: S
     const copiedAt = latest(events.copiedAt, stored?.copiedAt) ?? tracked;
     return { goneAt, backAt: latest(events.backAt, stored?.backAt), copiedAt };
   };
-  await updateDocument(context, tombstoneKey(rule, events.key), merged, expiry(context.clock));
+  await updateDocument(context, TOMBSTONE, tombstoneKey(rule, events.key), merged, expiry(context.clock));
 }
 
 export async function readTombstones(
@@ -46,5 +49,5 @@ export async function readTombstones(
 ): Promise<(source: Key) => Tombstone | undefined> {
   const keyFor = (source: Key): Key => tombstoneKey(rule, source);
   const found = await store.getAll(STATE_TABLE, sources.map(keyFor));
-  return (source) => parse<Tombstone>(found(keyFor(source)));
+  return (source) => parseDocument(TOMBSTONE, found(keyFor(source)));
 }
