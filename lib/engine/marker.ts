@@ -6,7 +6,6 @@ import { type Table, VIEW_MARKER } from '../map/fanout-map.js';
 import { keyId, keyOf } from '../map/key.js';
 import { formatPath, type Path } from '../map/path.js';
 import { parsePath } from '../map/syntax.js';
-import type { Write } from './write.js';
 
 const VERSION = '1';
 
@@ -63,12 +62,4 @@ export function hasLaterMarker(item: Item): boolean {
   const marker = attributeOf(item, VIEW_MARKER);
   const version = marker && 'M' in marker ? marker.M.v : undefined;
   return version !== undefined && 'N' in version && Number(version.N) > Number(VERSION);
-}
-
-/** A rule no longer claims an item that it marked, so another may write over it. */
-export interface Release {
-  /** Must hold in one transaction with that write. */
-  readonly checks: readonly Write[];
-  /** The rule could not create the item again, whatever its attributes. */
-  readonly irreplaceable?: boolean;
 }

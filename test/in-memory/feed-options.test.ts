@@ -1,5 +1,7 @@
+import { marshall } from '@aws-sdk/util-dynamodb';
 import { range } from 'es-toolkit';
 import { describe, expect, test } from 'vitest';
+import { explain } from '../../lib/ops/explain.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { inMemory } from '../support/in-memory.js';
 import { entryKey, FEED, follow, followKey, post, postKey, timeline } from '../support/timeline.js';
@@ -144,6 +146,16 @@ describe('once', () => {
     expect(entries(world)).toEqual([ONE]);
   });
 
+  test('a post that waits for a backfill which has stopped ends as a dead letter', async () => {
+    const world = await inMemory(inbox(), [follow('bob')]);
+    const key = { pk: 'rules', sk: 'timeline' };
+    const state = JSON.parse(world.state.get(key).json);
+    world.state.update(key, { json: JSON.stringify({ ...state, backfill: { ...state.backfill, status: 'running' } }) });
+    await world.after(world.put(post(1)));
+    expect(entries(world)).toEqual([ONE]);
+    expect(world.deadLetters()).toMatchObject([{ cause: 'not-derived', work: { kind: 'edges-of-join' } }]);
+  });
+
   test('a dismissed entry stays away when its pair starts again, and one that the service deleted comes back', async () => {
     const world = await inMemory(inbox(), [follow('bob'), follow('cy')]);
     await world.after(world.put(post(1)));
@@ -199,6 +211,18 @@ describe('a partition key that the edge does not give', () => {
     const world = await inMemory(readers(), [post(1), follow('bob'), follow('cy')]);
     await world.after(write(world));
     expect([seen(world), world.links(), world.deadLetters()]).toEqual([expected, links, []]);
+  });
+
+  test('explain --fix gives an entry the link that it has lost', async () => {
+    const world = await inMemory(readers(), [post(1), follow('bob')]);
+    const entry = { PK: 'SEEN#1', SK: 'BY#bob' };
+    const { pk, sk } = world.state.scan().find(({ copy }) => copy?.PK === entry.PK);
+    await world.after(world.state.remove({ pk, sk }));
+    await world.command((context) =>
+      explain({ context }, { table: context.map.tables.get('app'), key: marshall(entry) }, { fix: true }),
+    );
+    await world.after(world.remove(followKey('bob')));
+    expect(seen(world)).toEqual([]);
   });
 
   test('a backfill links the entries that a rule had before its partition key came from the source', async () => {

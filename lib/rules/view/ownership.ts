@@ -2,7 +2,7 @@
 
 import { compact, uniq } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
-import { type Marker, markerOf, type Release } from '../../engine/marker.js';
+import { type Marker, markerOf } from '../../engine/marker.js';
 import { rulesIn } from '../../engine/rollout/rollout-state.js';
 import { type RuleState, readRuleState, recentRuleState } from '../../engine/state/rule-state.js';
 import { asObserved, type Write } from '../../engine/write.js';
@@ -18,6 +18,14 @@ import { onePerItem } from './moves.js';
 import { watermarkDeletion } from './once.js';
 import { isFeed, isView, ruleOfMarker, type ViewRule } from './rule.js';
 import { markerFor, type OwnedTarget, ownerFor, ownerId } from './target.js';
+
+/** An owner no longer claims its item, so that may be deleted or written over. */
+interface Release {
+  /** Must hold in one transaction with that write. */
+  readonly checks: readonly Write[];
+  /** The rule could not create the item again, whatever its attributes. */
+  readonly irreplaceable: boolean;
+}
 
 /** What is known of the item under one key. `sources` and `edges` hold the owner that its marker names. */
 export interface Holding extends Owners {

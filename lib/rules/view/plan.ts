@@ -81,7 +81,7 @@ function removalOf(rule: ViewRule, stored: Item, owner: Marker | undefined, situ
   const { deployments, sibling, first, beyondHistory } = situation;
   const key = owner && successorOf([rule, ...deployments.earlier], owner, situation, stored);
   const successor = key && { key, ...ownerFor(rule, owner), moves: true };
-  const isOnce = owner ? rule.once : typeof sibling === 'object' && sibling.irreplaceable === true;
+  const isOnce = owner ? rule.once : typeof sibling === 'object' && sibling.irreplaceable;
   if (!isOnce) {
     const values = applicationValues(rule, stored, first);
     return beyondHistory ? { irreversible: true, removal: { successor, values } } : removing(rule, values, successor);

@@ -64,7 +64,7 @@ export const VIEW_VARIANTS: Record<string, Variant> = {
     weaken: () =>
       swap(askSiblings, (real) => async (...args) => {
         const answer = await real(...args);
-        return (item) => answer(item) && { checks: [] };
+        return (item) => answer(item) && { checks: [], irreplaceable: false };
       }),
   },
 };
