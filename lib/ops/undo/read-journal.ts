@@ -1,17 +1,16 @@
 /** Reads the undo journal, and notes in it what has been dealt with. Only an operator's role can. */
 
 import { inflateRawSync } from 'node:zlib';
+import { z } from 'zod';
 import type { Context } from '../../engine/engine.js';
-import { numberAt, parse, stateItem, stateKey, textAt } from '../../engine/state/state-table.js';
-import {
-  JOURNAL_TABLE,
-  type JournalEntry,
-  type JournalOutcome,
-  journalPartition,
-  type Saved,
-} from '../../engine/undo/journal.js';
+import { parseDocument } from '../../engine/state/documents.js';
+import { numberAt, stateItem, stateKey, textAt } from '../../engine/state/state-table.js';
+import { JOURNAL_TABLE, type JournalEntry, journalPartition, type Saved } from '../../engine/undo/journal.js';
 import { asObserved } from '../../engine/write.js';
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
+
+/** Of writes in an entry of the journal. */
+const POSITIONS = z.array(z.number());
 
 export interface StoredEntry extends Pick<JournalEntry, 'definition'> {
   readonly storedName: string;
@@ -63,8 +62,8 @@ function entryOf({ clock }: Context, storedName: string, items: readonly Item[])
   const data = Buffer.concat(parts.map(({ data }) => Buffer.from((data as { B: string }).B, 'base64')));
   const { saved, definition } = JSON.parse(inflateRawSync(data).toString()) as JournalEntry;
   const notes = (kind: string): Item[] => items.filter((item) => sortKeyOf(item)[2] === kind);
-  const { unsent = [] } = parse<JournalOutcome>(notes('outcome')[0]) ?? {};
-  const over = new Set([...unsent, ...notes('undone').flatMap((item) => parse<number[]>(item) ?? [])]);
+  const { unsent = [] } = parseDocument(z.object({ unsent: POSITIONS }), notes('outcome')[0]) ?? {};
+  const over = new Set([...unsent, ...notes('undone').flatMap((item) => parseDocument(POSITIONS, item) ?? [])]);
   const losses = saved.flatMap((one, position) => (over.has(position) ? [] : { position, saved: one }));
   const id = idOf(first);
   return [{ storedName, id, at: Number.parseInt(id, 10), expiresAt: first.expiresAt, definition, losses }];
