@@ -7,9 +7,9 @@ import { matchEntity } from '../map/match-key.js';
 import { formatPath, type Path, readPath } from '../map/path.js';
 import { isWriting } from '../map/rule.js';
 import { parsePath } from '../map/syntax.js';
+import { type AnomalyCount, addAnomalies, anomalyFinder } from '../rules/anomalies.js';
 import { Memory, type RuleMeasurements, type Sample, Sampler, Spread, spreadOf, Verdicts } from '../rules/gauge.js';
 import { modelOf } from '../rules/kind.js';
-import { addOddities, type Oddity, oddityFinder } from '../rules/oddities.js';
 import { SampleKeeper } from '../rules/sample-keeper.js';
 import { doubtsInFile } from './file-doubts.js';
 import { sourcesOf, traitsOf, writersOf } from './layouts.js';
@@ -20,7 +20,7 @@ export interface Measurements {
   /** What was malformed in a Workbench model. */
   readonly problems: readonly Problem[];
   readonly unmatched: readonly ({ readonly table: string } & Sample)[];
-  readonly oddities: readonly Oddity[];
+  readonly oddities: readonly AnomalyCount[];
   readonly entities: readonly EntityMeasurements[];
   readonly partitions: readonly PartitionMeasurements[];
   readonly rules: readonly RuleMeasurements[];
@@ -50,7 +50,7 @@ export interface PartitionMeasurements {
 }
 
 /** Streams the items from their start, each time that it is called. */
-export type ItemSource = (onProblem: (problem: Problem) => void) => AsyncIterable<{ item: Item; table: Table }>;
+type ItemSource = (onProblem: (problem: Problem) => void) => AsyncIterable<{ item: Item; table: Table }>;
 
 /** Reads the items once for their sizes and the rules' sources, and once more to judge what the rules keep. */
 export async function measure(
@@ -123,15 +123,15 @@ class SizeGauge {
   private readonly entities: readonly EntityGauge[];
   private readonly partitions: readonly PartitionGauge[];
   private readonly unmatched = new Sampler();
-  private readonly oddities: Oddity[] = [];
-  private readonly odditiesOf: (item: Item) => Oddity[];
+  private readonly anomalies: AnomalyCount[] = [];
+  private readonly anomaliesOf: (item: Item) => AnomalyCount[];
 
   constructor(
     map: FanoutMap,
     private readonly table: Table,
     memory: Memory,
   ) {
-    this.odditiesOf = oddityFinder(map, table);
+    this.anomaliesOf = anomalyFinder(map, table);
     const own = [...map.entities.values()].filter((entity) => entity.table === table);
     this.entities = own.map((entity) => new EntityGauge(map, entity, memory));
     this.partitions = [undefined, ...table.indexes.values()].map((index) => new PartitionGauge(table, index, memory));
@@ -143,12 +143,12 @@ class SizeGauge {
     const matching = this.entities.filter(({ entity }) => matchEntity(entity, item));
     for (const gauge of matching) gauge.add(item, bytes);
     if (matching.length === 0) this.unmatched.add(keyOf(this.table, item));
-    addOddities(this.oddities, this.odditiesOf(item));
+    addAnomalies(this.anomalies, this.anomaliesOf(item));
   }
 
   read(): Pick<Measurements, 'entities' | 'partitions' | 'unmatched' | 'oddities'> {
     return {
-      oddities: this.oddities,
+      oddities: this.anomalies,
       entities: this.entities.map((gauge) => gauge.read()),
       partitions: this.partitions.flatMap((gauge) => gauge.read() ?? []),
       unmatched: this.unmatched.count > 0 ? [{ table: this.table.name, ...this.unmatched }] : [],

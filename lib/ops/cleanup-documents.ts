@@ -3,6 +3,7 @@
 import { chunk, zip } from 'es-toolkit';
 import type { Context } from '../engine/engine.js';
 import { retry } from '../engine/retry.js';
+import { keysOfTargets } from '../engine/task.js';
 import type { Key } from '../map/attribute-value.js';
 import type { Rule } from '../map/rule.js';
 import type { CleanedUp } from '../rules/audit.js';
@@ -16,17 +17,14 @@ export async function* cleanUpDocuments(
   dryRun: boolean,
   beforeBatch: (documents: number) => Promise<void>,
 ): AsyncIterable<[Key, CleanedUp][]> {
-  const { targets, cleanUp } = auditOf(rule).unscanned ?? {};
-  if (!rule.destination || !targets || !cleanUp) return;
+  const { unscanned } = auditOf(rule);
+  if (!rule.destination || !unscanned) return;
   requireStore(context.stores, rule.destination.name);
-  for await (const page of targets({ context, rules: [rule], dryRun, uncounted: new Set() }, rule)) {
+  for await (const page of unscanned.targets(context, rule)) {
     for (const batch of chunk(page, context.tuning.batch)) {
       await beforeBatch(batch.length);
-      const results = await retry(context, context.deadline, () => cleanUp(context, rule, batch, dryRun));
-      yield zip(
-        batch.map(({ key }) => key),
-        results,
-      );
+      const results = await retry(context, context.deadline, () => unscanned.cleanUp(context, rule, batch, dryRun));
+      yield zip(keysOfTargets(batch), results);
     }
   }
 }

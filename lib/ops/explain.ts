@@ -12,10 +12,9 @@ import type { Table } from '../map/fanout-map.js';
 import { keyId, keyOf, type ShownKey, showKey } from '../map/key.js';
 import { matchEntity, matchKey } from '../map/match-key.js';
 import { entitiesOf, type Rule } from '../map/rule.js';
-import { isWrong, type Question, type Standing } from '../rules/audit.js';
+import { isStale, isWrong, type Question, type Verdict } from '../rules/audit.js';
 import { auditOf } from '../rules/kind.js';
-import type { ReportScope } from './audit/examine.js';
-import { examine, judged, parentsOf, scopeOf, standingOf } from './audit/examine.js';
+import { examine, parentsOf, type ReportScope, scopeOf, verdictsOf } from './audit/examine.js';
 import { fix } from './audit/fix.js';
 import { type Difference, toDifference } from './audit/totals.js';
 import { type Skipped, withinReach } from './audit/unscanned.js';
@@ -38,7 +37,7 @@ export interface ExplainOptions {
 }
 
 export interface RuleExplanation extends RuleStatus {
-  /** How the item itself stands, as a copy, a view, a child or a parent. */
+  /** The item itself, as a copy, a view, a child or a parent. */
   readonly own: readonly Difference[];
   /** The copies and the view that are made from it. */
   readonly copies: readonly Difference[];
@@ -60,7 +59,7 @@ export interface Explanation {
   readonly entity: string | null;
   /** There was no deployment to ask. */
   readonly dryRun?: boolean | undefined;
-  /** Counts of standings. */
+  /** Counts of verdicts. */
   readonly stale: number;
   readonly fixed: number;
   readonly unfixed: number;
@@ -86,31 +85,30 @@ export async function explain(
   const [reached, skipped] = withinReach(context, rules);
   const scope = await scopeOf(deployment, reached);
   const [states, pause] = [await readRuleStates(context), await readPause(context)];
-  const question = { table, key, item, entities, limit: options.limit ?? COPIES_EXPLAINED };
-  const isOwn = (standing: Standing): boolean => isAbout(question, standing);
+  const question = { scope, table, key, item, entities, limit: options.limit ?? COPIES_EXPLAINED };
+  const isOwn = (verdict: Verdict): boolean => isAbout(question, verdict);
   const tables = new TableSamples(context);
 
-  const all: Standing[] = [];
+  const all: Verdict[] = [];
   const explained: [string, RuleExplanation][] = [];
   for (const rule of scope.rules) {
     const narrowed = { ...scope, rules: [rule] };
-    const { standings: seen, more, rest, notes, unchecked } = await lookAt(narrowed, rule, question, tables);
-    // A dry run has no links to miss.
-    const found = dryRun ? seen.map((standing) => ({ ...standing, unlinked: false })) : seen;
-    const standings: Standing[] = options.fix ? (await fix(narrowed, [found])).flat() : found;
-    if (options.fix)
-      await queueAfresh(
-        context,
-        rest.map((task) => ({ task })),
-      );
-    all.push(...standings);
+    const { notes, dependents } = (await auditOf(rule).explain?.(rule, question)) ?? {};
+    const seen = dependents
+      ? { ...dependents, verdicts: await verdictsOf(scope, rule, dependents.pass, dependents.plans), unchecked: [] }
+      : await lookAt(narrowed, rule, question, tables);
+    const { more, unchecked } = seen;
+    const verdicts = options.fix ? (await fix(narrowed, [seen.verdicts])).flat() : seen.verdicts;
+    const jobs = seen.rest.map((task) => ({ task }));
+    if (options.fix) await queueAfresh(context, jobs);
+    all.push(...verdicts);
     const isUntried = scope.rollouts.get(rule)?.trial === 'pending' || rule.mode === 'observe';
     explained.push([
       rule.name,
       {
         ...(await ruleStatus(context, rule, states.get(rule.name), pause)),
-        own: standings.filter(isOwn).map(toDifference),
-        copies: standings.filter((standing) => !isOwn(standing)).map(toDifference),
+        own: verdicts.filter(isOwn).map(toDifference),
+        copies: verdicts.filter((verdict) => !isOwn(verdict)).map(toDifference),
         more,
         frozen: item !== undefined && auditOf(rule).isFrozen?.(rule, item) === true,
         doubts: isUntried && !rule.transient ? await tables.doubtsAbout(rule) : [],
@@ -119,7 +117,7 @@ export async function explain(
       },
     ]);
   }
-  const fixed = all.filter((standing) => standing.fixed).length;
+  const fixed = all.filter((verdict) => verdict.fixed).length;
   return {
     table: table.name,
     key: showKey(key),
@@ -127,7 +125,7 @@ export async function explain(
     dryRun,
     entity:
       (entities.find((entity) => rules.some((rule) => entitiesOf(rule).includes(entity))) ?? entities[0])?.name ?? null,
-    stale: all.filter(({ stale }) => stale.length > 0).length,
+    stale: all.filter(isStale).length,
     fixed,
     unfixed: all.filter(isWrong).length - fixed,
     rules: Object.fromEntries(explained),
@@ -135,50 +133,39 @@ export async function explain(
   };
 }
 
-interface Asked extends Question {
-  readonly table: Table;
-}
-
 /** What one rule makes of the item, and of what depends on it. */
 interface Seen {
-  readonly standings: Standing[];
+  readonly verdicts: Verdict[];
   readonly more: boolean;
   /** What a fix leaves to the workers. */
   readonly rest: ItemTask[];
-  readonly notes: readonly string[] | undefined;
   /** A sentence for each part that could not be compared. */
   readonly unchecked: string[];
 }
 
-const isAbout = ({ table, key }: Asked, standing: Standing): boolean =>
-  standing.table === table && keyId(standing.target.key) === keyId(key);
+const isAbout = ({ table, key }: Question, verdict: Verdict): boolean =>
+  verdict.table === table && keyId(verdict.target.key) === keyId(key);
 
-async function lookAt(scope: ReportScope, rule: Rule, asked: Asked, tables: TableSamples): Promise<Seen> {
-  const { key, item, entities, limit } = asked;
-  const account = await auditOf(rule).accountFor?.(scope, rule, asked);
-  if (account) {
-    const standings = (await judged(scope, rule, account.plans)).map((plan) => standingOf(rule, account.pass, plan));
-    return { ...account, standings, rest: compact([account.rest]), unchecked: [] };
-  }
+async function lookAt(scope: ReportScope, rule: Rule, asked: Question, tables: TableSamples): Promise<Seen> {
+  const { key, entities, limit } = asked;
   const relations = relationsOf(rule).filter(({ from }) => entities.includes(from));
   const walked = await Promise.all(relations.map((relation) => dependentsOf(scope, relation, key, limit, tables)));
-  const copies = walked.flatMap((found) => found?.standings ?? []).filter((copy) => !isAbout(asked, copy));
+  const copies = walked.flatMap((found) => found?.verdicts ?? []).filter((copy) => !isAbout(asked, copy));
   const unfinished = relations.filter((_, i) => walked[i]?.more);
-  const own = await (scope.uncounted.has(rule) ? recounted : ownStandings)(scope, rule, asked, tables);
+  const own = await (scope.uncounted.has(rule) ? recounted : ownVerdicts)(scope, rule, asked, tables);
   return {
-    standings: [...(own ?? []), ...copies],
+    verdicts: [...(own ?? []), ...copies],
     more: unfinished.length > 0,
     rest: unfinished.map(({ walk }) => ({ kind: walk, rule: rule.name, targets: [{ key }] })),
-    notes: auditOf(rule).notesOn?.(rule, item),
     unchecked: compact([!own && NO_TALLIES, walked.includes(undefined) && NO_LINKS]),
   };
 }
 
-async function ownStandings(scope: ReportScope, rule: Rule, { table, key, item }: Asked): Promise<Standing[]> {
+async function ownVerdicts(scope: ReportScope, rule: Rule, { table, key, item }: Question): Promise<Verdict[]> {
   if (rule.transient) return [];
   if (item) return (await examine(scope, table, [item])).flat();
   const { unscanned } = auditOf(rule);
-  if (unscanned) return unscanned.standings(scope, rule, compact([unscanned.targetOfAbsent(rule, key)]));
+  if (unscanned) return unscanned.verdicts(scope.context, rule, compact([unscanned.targetOfAbsent(rule, key)]));
   // A child that is gone may still be counted.
   const stored = keepsLedger(rule) && (await scope.context.store.get(STATE_TABLE, contributionKey(rule, key)));
   return stored ? (await examine(scope, STATE_TABLE, [stored])).flat() : [];
@@ -188,29 +175,29 @@ async function ownStandings(scope: ReportScope, rule: Rule, { table, key, item }
 async function recounted(
   scope: ReportScope,
   rule: Rule,
-  asked: Asked,
+  asked: Question,
   tables: TableSamples,
-): Promise<Standing[] | undefined> {
+): Promise<Verdict[] | undefined> {
   const [pass, items] = [parentsOf(rule), await tables.allOf(rule.from.table)];
   if (!pass || !items) return undefined;
-  const asChild = (await ownStandings(scope, rule, asked)).filter((standing) => standing.pass.ledger === 'counts');
+  const asChild = (await ownVerdicts(scope, rule, asked)).filter((verdict) => verdict.pass.ledger === 'counts');
   const parents = compact([
     asked.entities.includes(pass.entity) && asked.key,
     ...asChild.map(({ contribution }) => contribution?.parent),
   ]);
   const plans = await (await Families.among(scope, rule, items)).plan(parents);
   const existing = plans.filter(({ observation, stale }) => observation.item || stale.length > 0);
-  return [...asChild, ...(await judged(scope, rule, existing)).map((plan) => standingOf(rule, pass, plan))];
+  return [...asChild, ...(await verdictsOf(scope, rule, pass, existing))];
 }
 
-/** How the first dependents of a source stand. Gives nothing where they cannot be found. */
+/** The verdicts on the first dependents of a source. Gives nothing where they cannot be found. */
 async function dependentsOf(
   scope: ReportScope,
   relation: Relation,
   source: Key,
   limit: number,
   tables: TableSamples,
-): Promise<{ standings: Standing[]; more: boolean } | undefined> {
+): Promise<{ verdicts: Verdict[]; more: boolean } | undefined> {
   const { context, dryRun } = scope;
   const { table } = relation.to;
   const isSource = (key: Key | undefined): boolean => key !== undefined && keyId(key) === keyId(source);
@@ -224,7 +211,7 @@ async function dependentsOf(
       if (found.push(...page) > limit) break;
   }
   const keys = found.slice(0, limit);
-  const standings = await examine(scope, table, compact(keys.map(await context.store.getAll(table, keys))));
-  const refers = ({ sources }: Standing): boolean => sources.some(({ key }) => isSource(key));
-  return { standings: standings.flat().filter(refers), more: found.length > limit };
+  const verdicts = await examine(scope, table, compact(keys.map(await context.store.getAll(table, keys))));
+  const refers = ({ sources }: Verdict): boolean => sources.some(({ key }) => isSource(key));
+  return { verdicts: verdicts.flat().filter(refers), more: found.length > limit };
 }

@@ -1,56 +1,82 @@
-/** What the commands that look at live items ask of a kind. With none of it, a rule is audited and fixed by its passes. */
+/** What `audit`, `explain` and `cleanup` ask of a kind of rule, and the verdict that they reach on an item. */
 
 import type { Cause } from '../engine/cause.js';
 import type { Context } from '../engine/engine.js';
 import type { Pass } from '../engine/kind.js';
-import type { Plan, SourceNote, Wanted } from '../engine/plan.js';
+import type { Observation, Plan, SourceNote } from '../engine/plan.js';
 import type { Place } from '../engine/remote-store.js';
 import type { Contribution } from '../engine/tally.js';
 import type { Failure, ItemTask, Target } from '../engine/task.js';
 import type { Item, Key } from '../map/attribute-value.js';
 import type { Entity, FanoutMap, Table } from '../map/fanout-map.js';
 import type { GuardedPath } from '../map/guard.js';
-import { matchLive, type Selection } from '../map/match-key.js';
 import type { Path } from '../map/path.js';
-import { holds } from '../map/predicate.js';
-import { followRef } from '../map/render-key.js';
 import type { Rule } from '../map/rule.js';
 import type { Effect } from './effects.js';
-import type { Remark } from './oddities.js';
 
+/**
+ * A kind needs none of this to be audited. The audit scans the rule's passes, and asks each for the plan that it would
+ * carry out for an item. The plan says whether the item is missing, stale or extra. That becomes a `Verdict`, which
+ * `audit` counts and `explain` prints. A fix runs the pass's task, and plans again to see that the item is right.
+ *
+ * These hooks add only what no plan can say. Only `fix`, `confirm` and `unscanned.cleanUp` may write.
+ */
 export interface RuleAudit<R extends Rule = Rule> {
   /** The entity whose items hold the references, and the one that they lead to. @default `from`, and what it writes */
   ends?(rule: R): readonly [Entity, Entity];
-  /** A target for an item that a backfill passes over but a report should show. */
-  alsoShown?(rule: R, pass: Pass, item: Item): Target | undefined;
-  /** What the plans of a pass leave unsaid, for each of them. */
-  remarksOn?(scope: Scope, rule: R, pass: Pass, planned: readonly Planned[]): Promise<Partial<Standing>[]>;
-  /** Does the task for these items, and whatever must follow before they are right. @default only the task */
-  fix?(context: Context, rule: R, task: ItemTask, standings: readonly Standing[]): Promise<Failure[]>;
-  /** For a ledger that is not whole yet: starts on the children of one parent. */
-  recount?(context: Context, rule: R): Recounting;
-  readonly unscanned?: Unscanned<R>;
-  strayFinder?(scope: Scope): Promise<StrayFinder>;
-  /** What is odd about an item that the rule reads. */
-  oddities?(rule: R, table: Table, item: Item): Remark[];
+  /** A target for an item that a backfill passes over but a report should show, such as one with no reference. */
+  extraTarget?(rule: R, pass: Pass, item: Item): Target | undefined;
+  /** What to add to the verdict of each plan, in their order: whether the item is an orphan, or lacks a link. */
+  annotate?(rule: R, batch: Batch): Promise<Partial<Verdict>[]>;
+  /** Where the rule reads this item in a way that its author can hardly have meant. */
+  anomalies?(rule: R, table: Table, item: Item): Anomaly[];
   /** The rule never writes this item, though it is of its entity. */
   isFrozen?(rule: R, item: Item): boolean;
-  /** What `fanout explain` says of an item, beside how it stands. */
-  notesOn?(rule: R, item: Item | undefined): string[];
-  /** For an item whose dependents no relation leads to. It stands in for the rule's passes, and for `notesOn`. */
-  accountFor?(scope: Scope, rule: R, question: Question): Promise<Account | undefined>;
+  /** What `fanout explain` says of an item, beside its verdicts. */
+  explain?(rule: R, question: Question): Answer | Promise<Answer>;
   /** What `--fix --orphans` would do, to be confirmed. */
   effectOnOrphans?(rule: R): string | undefined;
-  /** Lifts the brake that made this task a dead letter. */
-  confirm?(context: Context, rule: R, task: ItemTask): Promise<void>;
   /** What a removed rule left on an item: some values, or the item itself. */
   leftOn?(map: FanoutMap, rule: R, item: Item): Spot[] | 'item';
   /** Why `fanout cleanup` must leave the rule's values. */
   keepsValues?(rule: R): string | undefined;
+  /** Does the task for these items, and whatever must follow before they are right. @default only the task */
+  fix?(context: Context, rule: R, task: ItemTask, verdicts: readonly Verdict[]): Promise<Failure[]>;
+  /** Lifts the limit that made this task a dead letter. */
+  confirm?(context: Context, rule: R, task: ItemTask): Promise<void>;
+  /** For a rule whose ledger is not whole yet, so that its passes cannot plan a parent. */
+  recount?(context: Context, rule: R): Recounting;
+  /** For items that no pass meets, because they are outside the tables or are not the rule's own. */
+  readonly unscanned?: Unscanned<R>;
+  strayFinder?(scope: Scope): Promise<StrayFinder>;
+}
+
+/** The scanned items that one pass is concerned with, each with its plan. */
+export interface Batch {
+  readonly scope: Scope;
+  readonly pass: Pass;
+  readonly planned: readonly { readonly item: Item; readonly plan: Plan }[];
+}
+
+export interface Anomaly {
+  readonly code:
+    | 'data.near-miss'
+    | 'data.element'
+    | 'data.key-text'
+    | 'data.precision'
+    | 'data.expression'
+    | 'data.expiring';
+  /** The place in the map. */
+  readonly path: string;
+  /** A sentence that "in 3 items" ends. It holds no item's value. */
+  readonly what: string;
+  readonly remedy: string;
 }
 
 /** The item that `fanout explain` is asked about, which need not exist. */
 export interface Question {
+  readonly scope: Scope;
+  readonly table: Table;
   readonly entities: readonly Entity[];
   readonly key: Key;
   readonly item: Item | undefined;
@@ -58,27 +84,29 @@ export interface Question {
   readonly limit: number;
 }
 
-/** How an item's dependents stand: a plan for each, as a target of `pass`. */
-export interface Account {
-  readonly pass: Pass;
-  readonly plans: readonly Plan[];
-  readonly notes: string[];
-  /** It has more than were looked at. */
-  readonly more: boolean;
-  /** What a fix leaves to the workers. */
-  readonly rest?: ItemTask | undefined;
+export interface Answer {
+  readonly notes?: readonly string[];
+  /** For dependents that no relation leads to. They stand in for all that the rule's passes and relations would find. */
+  readonly dependents?: {
+    readonly pass: Pass;
+    readonly plans: readonly Plan[];
+    /** It has more than were looked at. */
+    readonly more: boolean;
+    /** What a fix leaves to the workers. */
+    readonly rest: readonly ItemTask[];
+  };
 }
 
 /** What a rule keeps outside the tables, where no scan of them meets what has lost its source. */
 export interface Unscanned<R extends Rule = Rule> {
   /** All that it keeps there, page by page. */
-  targets(scope: Scope, rule: R): AsyncIterable<Target[]>;
+  targets(context: Context, rule: R): AsyncIterable<Target[]>;
   /** What it would keep for an item that does not exist. */
   targetOfAbsent(rule: R, key: Key): Target | undefined;
   /** Leaves out the targets that the rule's passes meet. */
-  standings(scope: Scope, rule: R, targets: readonly Target[]): Promise<Standing[]>;
+  verdicts(context: Context, rule: R, targets: readonly Target[]): Promise<Verdict[]>;
   /** For a removed rule: deletes those that it wrote, unless a deployed rule keeps them. Gives what became of each. */
-  cleanUp?(context: Context, rule: R, targets: readonly Target[], dryRun: boolean): Promise<CleanedUp[]>;
+  cleanUp(context: Context, rule: R, targets: readonly Target[], dryRun: boolean): Promise<CleanedUp[]>;
 }
 
 export type CleanedUp = 'deleted' | 'kept' | 'not-its-own' | 'failed';
@@ -89,16 +117,17 @@ export interface DocumentNote extends Place {
   readonly state: 'right' | 'absent' | 'missing' | 'stale' | 'stray';
 }
 
+/** Adds up children in memory. The caller chooses an id for each parent. */
 export interface Recounting {
-  add(share: Omit<Contribution, 'parent'>, child: Key): void;
-  plan(key: Key, parent: Item | undefined): Promise<Wanted>;
+  add(parentId: string, share: Omit<Contribution, 'parent'>, child: Key): void;
+  plan(parents: readonly (readonly [id: string, parent: Observation])[]): Promise<Plan[]>;
 }
 
 /** Beside the engine's causes, why a command leaves an item as it is. */
 export type Reason = Cause | 'observe-mode' | 'held' | 'not-counted' | 'still-wrong' | 'rolling-out';
 
-/** How one item stands under one rule. It holds keys and paths, and none of the item's values. */
-export interface Standing {
+/** Whether one item is right under one rule. It holds keys and paths, and none of the item's values. */
+export interface Verdict {
   readonly rule: Rule;
   readonly table: Table;
   /** Its task, for `target`, makes the item right. */
@@ -143,17 +172,11 @@ export interface Scope {
   readonly uncounted: ReadonlySet<Rule>;
 }
 
-export const isStale = ({ stale }: Standing): boolean => stale.length > 0;
+export const isStale = ({ stale }: Verdict): boolean => stale.length > 0;
 
-export const isWrong = (standing: Standing): boolean => isStale(standing) || standing.orphan === 'pending';
+export const isWrong = (verdict: Verdict): boolean => isStale(verdict) || verdict.orphan === 'pending';
 
-export const needsWork = (standing: Standing): boolean => isWrong(standing) || standing.unlinked === true;
-
-/** One item that a pass is concerned with, and what reconcile would do for it. */
-export interface Planned {
-  readonly item: Item;
-  readonly plan: Plan;
-}
+export const needsWork = (verdict: Verdict): boolean => isWrong(verdict) || verdict.unlinked === true;
 
 /** An item that looks like a rule's own, but that no rule will ever update or delete. Only its owner can say what to do. */
 export interface Stray {
@@ -169,10 +192,4 @@ export type StrayFinder = (table: Table, item: Item) => Stray | undefined;
 export interface Spot {
   readonly path: Path;
   readonly declared: Path;
-}
-
-/** It is chosen but leads nowhere, so the `ref` may be wrong. */
-export function lacksReference(rule: Selection, item: Item): boolean {
-  const subject = matchLive(rule.from, item);
-  return subject !== undefined && holds(rule.where, subject) && followRef(rule.to, rule.ref, subject) === 'missing';
 }

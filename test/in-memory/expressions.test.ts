@@ -3,8 +3,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { evaluate } from '../../lib/map/value.js';
 import { checkModel } from '../../lib/model/check-model.js';
+import { anomalyFinder } from '../../lib/rules/anomalies.js';
 import { compileMap } from '../../lib/rules/index.js';
-import { oddityFinder } from '../../lib/rules/oddities.js';
 import { blog, copy, problemsOf, ruleOf, withCopy } from '../map/maps.js';
 import { inMemory } from '../support/in-memory.js';
 
@@ -130,7 +130,7 @@ describe('the map', () => {
 
   test('remarks on an item that holds a wrong type, and not on one that lacks the value', () => {
     const map = compileMap(own({ total: { expr: 'a * 2' } }, { allowMissing: true }));
-    const odd = (a) => oddityFinder(map, map.tables.get('app'))(marshall({ ...post(1), a })).map(({ code }) => code);
+    const odd = (a) => anomalyFinder(map, map.tables.get('app'))(marshall({ ...post(1), a })).map(({ code }) => code);
     expect(['1', 1, null].map(odd)).toEqual([['data.expression'], [], []]);
   });
 

@@ -2,8 +2,8 @@
 
 import { marshall } from '@aws-sdk/util-dynamodb';
 import { expect, test } from 'vitest';
+import { anomalyFinder } from '../../lib/rules/anomalies.js';
 import { compileMap } from '../../lib/rules/index.js';
-import { oddityFinder } from '../../lib/rules/oddities.js';
 import { inMemory } from '../support/in-memory.js';
 import { order, orderKey, orders, SUM, shop, userKey, users } from './orders.js';
 
@@ -64,7 +64,7 @@ test.each([
   ['a lifetime count', EVER.aggregates.n, { expiresAt: 1 }, []],
 ])('what check says of %s', (_, rule, attributes, codes) => {
   const map = compileMap(shop({ aggregates: { rule } }));
-  const found = oddityFinder(map, map.tables.get('app'))(marshall(order(0, 1, attributes)));
+  const found = anomalyFinder(map, map.tables.get('app'))(marshall(order(0, 1, attributes)));
   expect(found.map(({ code }) => code)).toEqual(codes);
 });
 

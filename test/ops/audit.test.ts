@@ -2,7 +2,7 @@ import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'no
 import { expect, test } from 'vitest';
 import { audit } from '../../lib/ops/audit/audit.js';
 import { scopeOf } from '../../lib/ops/audit/examine.js';
-import { LineFile } from '../../lib/ops/audit/journal.js';
+import { LineFile } from '../../lib/ops/audit/line-file.js';
 import { recount } from '../../lib/ops/audit/recount.js';
 import { openTables } from '../../lib/ops/deployment/open-deployment.js';
 import { pauseRules } from '../../lib/ops/status.js';
@@ -260,7 +260,7 @@ test('a recount that is too large for memory is exact in decimal across its file
   for await (const batch of recount(await scopeOf(tables, [...map.rules.values()]), entries, 500))
     parents.push(...batch);
   expect(parents).toHaveLength(20);
-  expect(parents.flatMap(({ standings }) => standings)).toMatchObject([{ target: { key: key(7) } }]);
+  expect(parents.flatMap(({ verdicts }) => verdicts)).toMatchObject([{ target: { key: key(7) } }]);
   entries.close();
   tables.close();
 });

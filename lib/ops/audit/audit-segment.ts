@@ -5,16 +5,15 @@ import type { Item, Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
 import { keyOf, showKey } from '../../map/key.js';
 import { entitiesOf } from '../../map/rule.js';
-import { isStale, isWrong, needsWork, type Standing, type StrayFinder } from '../../rules/audit.js';
-import { oddityFinder } from '../../rules/oddities.js';
+import { addAnomalies, anomalyFinder } from '../../rules/anomalies.js';
+import { isStale, isWrong, needsWork, type StrayFinder, type Verdict } from '../../rules/audit.js';
 import type { SampleKeeper } from '../../rules/sample-keeper.js';
 import type { RateLimit } from '../command.js';
-import type { ReportScope } from './examine.js';
-import { examine } from './examine.js';
+import type { Position, ScanResult } from './checkpoint.js';
+import { examine, type ReportScope } from './examine.js';
 import { fix } from './fix.js';
-import type { Position, Yield } from './journal.js';
 import { entriesOf } from './recount.js';
-import { addStrays, count, countOddities, type Difference, noTotals, toDifference } from './totals.js';
+import { addStrays, count, type Difference, noTotals, toDifference } from './totals.js';
 
 /** What the segments of one table's scan share. */
 export interface TableScan {
@@ -24,7 +23,7 @@ export interface TableScan {
   readonly sample: SampleKeeper;
   readonly segments: number;
   readonly pageSize: number;
-  readonly turn: RateLimit;
+  readonly throttle: RateLimit;
   readonly graceMilliseconds: number;
   readonly fix?: { readonly orphans: boolean } | undefined;
   /** How many more items a sample may check, and may scan in search of them. */
@@ -34,12 +33,12 @@ export interface TableScan {
   willFix(differences: readonly Difference[]): void;
 }
 
-/** Some pages of a segment. What looked wrong in them is not counted yet. */
-interface Stretch extends Yield {
+/** Some pages of a segment. What looked wrong in them is a suspect, and is counted only after a second look. */
+interface Stretch extends ScanResult {
   readonly suspects: Key[];
   place: Position;
-  /** When live work has had its time with the last suspect. */
-  ripeAt: number;
+  /** When the grace period of the last suspect ends. */
+  recheckAt: number;
 }
 
 const LEAST_STRETCH_MILLISECONDS = 1000;
@@ -50,7 +49,7 @@ export async function auditSegment(
   scan: TableScan,
   segment: number,
   from: Position,
-  commit: (place: Position, found: Yield) => void,
+  commit: (place: Position, found: ScanResult) => void,
 ): Promise<void> {
   let waiting: Stretch | undefined;
   while (waiting || hasMore(scan, from)) {
@@ -59,7 +58,7 @@ export async function auditSegment(
       async (): Promise<void> => {
         waiting = hasMore(scan, from) ? await readStretch(scan, segment, from) : undefined;
       },
-      async (): Promise<void> => earlier && commit(earlier.place, await lookAgain(scan, earlier)),
+      async (): Promise<void> => earlier && commit(earlier.place, await recheck(scan, earlier)),
     ];
     await sideBySide(steps, steps.length, (step) => step());
     from = waiting?.place ?? from;
@@ -72,10 +71,10 @@ const hasMore = ({ budget, stopped }: TableScan, { done }: Position): boolean =>
 async function readStretch(scan: TableScan, segment: number, place: Position): Promise<Stretch> {
   const { scope, table, segments, budget, graceMilliseconds } = scan;
   const { clock, store } = scope.context;
-  const nothing: Yield = { totals: noTotals(scope.rules), differences: [], entries: [] };
-  const stretch: Stretch = { ...nothing, suspects: [], place, ripeAt: 0 };
+  const nothing: ScanResult = { totals: noTotals(scope.rules), differences: [], entries: [] };
+  const stretch: Stretch = { ...nothing, suspects: [], place, recheckAt: 0 };
   const ends = scope.rules.flatMap(entitiesOf);
-  const odditiesOf = oddityFinder(scope.context.map, table, scope.rules, ends);
+  const anomaliesOf = anomalyFinder(scope.context.map, table, scope.rules, ends);
   const until = clock.now() + Math.max(LEAST_STRETCH_MILLISECONDS, graceMilliseconds);
   const isFull = (): boolean =>
     clock.now() > until ||
@@ -83,18 +82,18 @@ async function readStretch(scan: TableScan, segment: number, place: Position): P
 
   while (hasMore(scan, stretch.place) && !isFull()) {
     const request = { table, segment, segments, cursor: stretch.place.cursor, limit: scan.pageSize };
-    const { items, cursor } = await patiently(scan, () => store.scan(request));
-    await scan.turn(items.length);
-    for (const [i, standings] of (await look(scan, items)).entries()) {
-      if (standings.length > 0 && budget.checks-- <= 0) break;
+    const { items, cursor } = await withRetries(scan, () => store.scan(request));
+    await scan.throttle(items.length);
+    for (const [i, verdicts] of (await look(scan, items)).entries()) {
+      if (verdicts.length > 0 && budget.checks-- <= 0) break;
       stretch.totals.scanned++;
       scan.sample.add(table, items[i] ?? {});
-      countOddities(stretch.totals, odditiesOf(items[i] ?? {}));
+      addAnomalies(stretch.totals.oddities, anomaliesOf(items[i] ?? {}));
       noteStray(scan, stretch, items[i] ?? {});
-      if (!standings.some(needsWork) || !(graceMilliseconds > 0 || scan.fix)) note(scope, stretch, standings);
+      if (!verdicts.some(needsWork) || !(graceMilliseconds > 0 || scan.fix)) note(scope, stretch, verdicts);
       else {
         stretch.suspects.push(keyOf(table, items[i] ?? {}));
-        stretch.ripeAt = clock.now() + graceMilliseconds;
+        stretch.recheckAt = clock.now() + graceMilliseconds;
       }
     }
     budget.scans -= items.length;
@@ -106,34 +105,34 @@ async function readStretch(scan: TableScan, segment: number, place: Position): P
 }
 
 /** A difference that live work has cleared by now was no drift. */
-async function lookAgain(scan: TableScan, stretch: Stretch): Promise<Yield> {
+async function recheck(scan: TableScan, stretch: Stretch): Promise<ScanResult> {
   const { scope, table } = scan;
   const { context } = scope;
-  await context.clock.sleep(Math.max(0, stretch.ripeAt - context.clock.now()));
+  await context.clock.sleep(Math.max(0, stretch.recheckAt - context.clock.now()));
   for (const keys of chunk(stretch.suspects, context.tuning.batch)) {
-    const found = await patiently(scan, () => context.store.getAll(table, keys));
+    const found = await withRetries(scan, () => context.store.getAll(table, keys));
     const seen = await look(scan, compact(keys.map(found)));
     if (scan.fix) {
       const due = seen.flat().filter(scan.fix.orphans ? isWrong : isStale);
       scan.willFix(due.map(toDifference));
     }
-    for (const standings of scan.fix ? await fix(scope, seen, scan.fix.orphans) : seen) note(scope, stretch, standings);
+    for (const verdicts of scan.fix ? await fix(scope, seen, scan.fix.orphans) : seen) note(scope, stretch, verdicts);
   }
   return stretch;
 }
 
-async function look(scan: TableScan, items: readonly Item[]): Promise<Standing[][]> {
-  const standings = await patiently(scan, () => examine(scan.scope, scan.table, items));
-  return standings.map((ofItem) => ofItem.filter(({ countedElsewhere }) => !countedElsewhere));
+async function look(scan: TableScan, items: readonly Item[]): Promise<Verdict[][]> {
+  const verdicts = await withRetries(scan, () => examine(scan.scope, scan.table, items));
+  return verdicts.map((ofItem) => ofItem.filter(({ countedElsewhere }) => !countedElsewhere));
 }
 
-function note(scope: ReportScope, { totals, differences, entries }: Yield, standings: readonly Standing[]): void {
-  count(totals, scope.rules, standings);
-  differences.push(...standings.filter((standing) => isStale(standing) || standing.orphan).map(toDifference));
-  entries.push(...entriesOf(scope, standings));
+function note(scope: ReportScope, { totals, differences, entries }: ScanResult, verdicts: readonly Verdict[]): void {
+  count(totals, scope.rules, verdicts);
+  differences.push(...verdicts.filter((verdict) => isStale(verdict) || verdict.orphan).map(toDifference));
+  entries.push(...entriesOf(scope, verdicts));
 }
 
-function noteStray({ strayOf, table }: TableScan, { totals, differences }: Yield, item: Item): void {
+function noteStray({ strayOf, table }: TableScan, { totals, differences }: ScanResult, item: Item): void {
   const stray = strayOf(table, item);
   if (!stray) return;
   const key = showKey(keyOf(table, item));
@@ -142,6 +141,6 @@ function noteStray({ strayOf, table }: TableScan, { totals, differences }: Yield
 }
 
 /** A second round of retries: hours of scanning should outlast a few seconds of throttling. */
-function patiently<T>({ scope: { context } }: TableScan, read: () => Promise<T>): Promise<T> {
+function withRetries<T>({ scope: { context } }: TableScan, read: () => Promise<T>): Promise<T> {
   return retry(context, context.deadline, read);
 }

@@ -11,9 +11,8 @@ import { rateLimit, rulesToAudit, type Watch } from '../command.js';
 import { describeTable } from '../deployment/describe.js';
 import { type Deployment, requireCurrentMap } from '../deployment/open-deployment.js';
 import { auditSegment, type TableScan } from './audit-segment.js';
-import type { ReportScope } from './examine.js';
-import { scopeOf } from './examine.js';
-import { Journal } from './journal.js';
+import { Checkpoint } from './checkpoint.js';
+import { type ReportScope, scopeOf } from './examine.js';
 import { recount } from './recount.js';
 import { type AuditReport, auditReport } from './report.js';
 import { count, toDifference } from './totals.js';
@@ -57,7 +56,7 @@ export async function audit(deployment: Deployment, options: AuditOptions): Prom
   const rules = scope.rules.map((rule) => [rule.name, rule.fingerprint, scope.uncounted.has(rule)]);
   const id = fingerprint([facts.map(({ identity }) => identity), rules, scope.dryRun, fix, orphans, out ?? '']);
   const segments = options.segments ?? (sample ? SAMPLE_SEGMENTS : AUDIT_DEFAULTS.segments);
-  const journal = new Journal({
+  const checkpoint = new Checkpoint({
     folder: sample ? undefined : join(options.checkpoints, `audit-${id}`),
     out,
     restart: options.restart,
@@ -65,23 +64,27 @@ export async function audit(deployment: Deployment, options: AuditOptions): Prom
     rules: scope.rules,
     places: tables.map(() => Array.from({ length: segments }, () => ({}))),
   });
-  if (journal.resumed)
+  if (checkpoint.resumed)
     scope.context.telemetry.log('warn', 'Going on with an interrupted audit. --restart begins again');
-  if (journal.earlierList)
-    scope.context.telemetry.log('warn', `What an interrupted fix wrote is listed in ${journal.earlierList}`);
+  if (checkpoint.earlierList)
+    scope.context.telemetry.log('warn', `What an interrupted fix wrote is listed in ${checkpoint.earlierList}`);
 
   const kept = new SampleKeeper(scope.context.map);
   let complete = false;
   try {
     const expected = sample ? 0 : facts.reduce((sum, { items }, i) => sum + (tables[i] === STATE_TABLE ? 0 : items), 0);
-    await scanTables(scope, tables, journal, kept, expected, options);
-    if (!signal?.aborted) await recountParents(scope, journal, options);
+    await scanTables(scope, tables, checkpoint, kept, expected, options);
+    if (!signal?.aborted) await recountParents(scope, checkpoint, options);
     if (!sample)
-      await auditUnscanned(scope, journal, { rate: AUDIT_DEFAULTS.rate, ...options, grace: graceOf(scope, options) });
+      await auditUnscanned(scope, checkpoint, {
+        rate: AUDIT_DEFAULTS.rate,
+        ...options,
+        grace: graceOf(scope, options),
+      });
     complete = !signal?.aborted;
-    return await auditReport(scope, journal, { complete, sampled: sample !== undefined, fix, skipped, kept });
+    return await auditReport(scope, checkpoint, { complete, sampled: sample !== undefined, fix, skipped, kept });
   } finally {
-    journal.close(complete);
+    checkpoint.close(complete);
   }
 }
 
@@ -100,39 +103,39 @@ function tablesOf({ resources }: Deployment, { context, rules, uncounted }: Repo
 async function scanTables(
   scope: ReportScope,
   tables: readonly Table[],
-  journal: Journal,
+  checkpoint: Checkpoint,
   kept: SampleKeeper,
   expected: number,
   { sample = Number.POSITIVE_INFINITY, rate = AUDIT_DEFAULTS.rate, ...options }: AuditOptions,
 ): Promise<void> {
   const { clock, tuning } = scope.context;
-  const turn = rateLimit(clock, rate);
+  const throttle = rateLimit(clock, rate);
   const finders = await Promise.all(KINDS.map(({ audit }) => audit?.strayFinder?.(scope)));
   const strayOf: StrayFinder = (table, item) => finders.map((find) => find?.(table, item)).find(Boolean);
-  let [scanned, failed] = [journal.totals.scanned - (journal.totals.ofState ?? 0), false];
+  let [scanned, failed] = [checkpoint.totals.scanned - checkpoint.totals.ofState, false];
   for (const [position, table] of tables.entries()) {
     // A resumed audit keeps its segments, since a cursor belongs to one.
-    const places = [...(journal.places[position] ?? [])];
+    const places = [...(checkpoint.places[position] ?? [])];
     const scan: TableScan = {
       scope,
       table,
       strayOf,
       sample: kept,
-      turn,
+      throttle,
       segments: places.length,
       pageSize: Math.min(tuning.scanPage, Math.ceil(Math.min(rate, Math.max(sample, 100)) / places.length)),
       graceMilliseconds: 1000 * graceOf(scope, options),
       fix: options.fix ? { orphans: options.orphans === true } : undefined,
       budget: { checks: sample, scans: sample * SAMPLE_SEARCH },
       stopped: () => failed || options.signal?.aborted === true,
-      willFix: (differences) => journal.willFix(differences),
+      willFix: (differences) => checkpoint.willFix(differences),
       onScanned(items) {
         if (table !== STATE_TABLE) scanned += items;
         options.onProgress?.(table === STATE_TABLE ? 'Comparing tallies' : 'Auditing', scanned, expected);
       },
     };
     await sideBySide([...places.entries()], places.length, ([segment, from]) =>
-      auditSegment(scan, segment, from, (place, found) => journal.commit(position, segment, place, found)).catch(
+      auditSegment(scan, segment, from, (place, found) => checkpoint.commit(position, segment, place, found)).catch(
         (error: unknown) => {
           failed = true;
           throw error;
@@ -140,26 +143,26 @@ async function scanTables(
       ),
     );
   }
-  if (!options.signal?.aborted) journal.endScan();
+  if (!options.signal?.aborted) checkpoint.endScan();
 }
 
 /** Saves no checkpoint: if it is interrupted, it starts again from the end of the scan. */
 async function recountParents(
   scope: ReportScope,
-  journal: Journal,
+  checkpoint: Checkpoint,
   { fix, signal, onProgress }: AuditOptions,
 ): Promise<void> {
-  if (!journal.entries) return;
+  if (!checkpoint.entries) return;
   const unfixable = fix ? ({ cause: 'not-counted', fixed: false } as const) : {};
   let parents = 0;
-  for await (const batch of recount(scope, journal.entries)) {
+  for await (const batch of recount(scope, checkpoint.entries)) {
     if (signal?.aborted) return;
-    const wrong = batch.map(({ standings, counted }) => {
-      const left = standings.map((standing) => ({ ...standing, ...unfixable }));
-      count(journal.totals, scope.rules, left, counted);
+    const wrong = batch.map(({ verdicts, counted }) => {
+      const left = verdicts.map((verdict) => ({ ...verdict, ...unfixable }));
+      count(checkpoint.totals, scope.rules, left, counted);
       return left;
     });
-    journal.out?.append(wrong.flat().map(toDifference));
+    checkpoint.out?.append(wrong.flat().map(toDifference));
     parents += batch.length;
     onProgress?.('Recounting', parents, 0);
   }

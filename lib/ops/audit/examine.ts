@@ -1,4 +1,4 @@
-/** What the rules make of some items. */
+/** Turns plans into verdicts, for `audit` and `explain` alike. */
 
 import { pick, zip } from 'es-toolkit';
 import { notice } from '../../engine/hold.js';
@@ -11,7 +11,7 @@ import { judgeLosses } from '../../engine/undo/loss.js';
 import type { Item } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
 import { type Rule, storeOf } from '../../map/rule.js';
-import type { Planned, Scope, Standing } from '../../rules/audit.js';
+import type { Batch, Scope, Verdict } from '../../rules/audit.js';
 import { effectOfPlan, lossText } from '../../rules/effects.js';
 import { auditOf } from '../../rules/kind.js';
 import type { Deployment } from '../deployment/open-deployment.js';
@@ -52,24 +52,34 @@ export async function judged({ context, rollouts }: ReportScope, rule: Rule, pla
 }
 
 /** For each item of a table, what every rule makes of it. Writes nothing. */
-export async function examine(scope: ReportScope, table: Table, items: readonly Item[]): Promise<Standing[][]> {
-  const standings = new Map(items.map((item): [Item, Standing[]] => [item, []]));
+export async function examine(scope: ReportScope, table: Table, items: readonly Item[]): Promise<Verdict[][]> {
+  const verdicts = new Map(items.map((item): [Item, Verdict[]] => [item, []]));
   for (const rule of scope.rules) {
     notice(scope.context, rule, table, items);
     for (const pass of passesOf(rule).filter((one) => one.table === table)) {
       const planned = await planPass(scope, rule, pass, items);
-      const remarks = await auditOf(rule).remarksOn?.(scope, rule, pass, planned);
+      const notes = await auditOf(rule).annotate?.(rule, { scope, pass, planned });
       for (const [i, { item, plan }] of planned.entries()) {
-        const own = { ...standingOf(rule, pass, plan), ...remarks?.[i] };
-        const dependents = (plan.dependents ?? []).map((one) => standingOf(rule, pass.leadsTo ?? pass, one));
-        standings.set(item, [...(standings.get(item) ?? []), own, ...dependents]);
+        const dependents = (plan.dependents ?? []).map((one) => verdictOf(rule, pass.leadsTo ?? pass, one));
+        verdicts.get(item)?.push({ ...verdictOf(rule, pass, plan), ...notes?.[i] }, ...dependents);
       }
     }
   }
-  return [...standings.values()];
+  return [...verdicts.values()];
 }
 
-export function standingOf(rule: Rule, pass: Pass, plan: Plan): Standing {
+/** For plans that no scan led to. */
+export async function verdictsOf(
+  scope: ReportScope,
+  rule: Rule,
+  pass: Pass,
+  plans: readonly Plan[],
+): Promise<Verdict[]> {
+  return (await judged(scope, rule, plans)).map((plan) => verdictOf(rule, pass, plan));
+}
+
+/** Reads from a plan whether its item is missing, stale or extra. */
+function verdictOf(rule: Rule, pass: Pass, plan: Plan): Verdict {
   const { observation, problem: cause } = plan;
   const isMissing = plan.stale.length > 0 && !observation.item && pass.ledger !== 'counts';
   return {
@@ -89,11 +99,11 @@ export function standingOf(rule: Rule, pass: Pass, plan: Plan): Standing {
 /** The pass over the parents of a rule that keeps a ledger. */
 export const parentsOf = (rule: Rule): Pass | undefined => passesOf(rule).find(({ ledger }) => ledger === 'reads');
 
-async function planPass(scope: ReportScope, rule: Rule, pass: Pass, items: readonly Item[]): Promise<Planned[]> {
+async function planPass(scope: ReportScope, rule: Rule, pass: Pass, items: readonly Item[]): Promise<Batch['planned']> {
   const { context, uncounted } = scope;
   const concerned = items.flatMap((item) => {
     const scanned = scannedBy(pass, [item]);
-    const target = scanned.length === 0 && auditOf(rule).alsoShown?.(rule, pass, item);
+    const target = scanned.length === 0 && auditOf(rule).extraTarget?.(rule, pass, item);
     return target ? { target, item, basis: 'read' as const } : scanned;
   });
   const plans = uncounted.has(rule)

@@ -10,60 +10,54 @@ import type { Target } from '../../engine/task.js';
 import type { Key } from '../../map/attribute-value.js';
 import { distinctKeys, keyId } from '../../map/key.js';
 import type { Rule } from '../../map/rule.js';
-import { isStale, isWrong, needsWork, type Reason, type Standing } from '../../rules/audit.js';
+import { isStale, isWrong, needsWork, type Reason, type Verdict } from '../../rules/audit.js';
 import { auditOf } from '../../rules/kind.js';
-import type { ReportScope } from './examine.js';
-import { parentsOf } from './examine.js';
+import { parentsOf, type ReportScope } from './examine.js';
 
 /** One rule's fix can change what another rule reads, so what is still wrong gets one more try. */
 const ROUNDS = 2;
 
-/** Links and reconciles what was found wrong, and gives the standings with what became of each. */
-export async function fix(
-  scope: ReportScope,
-  standings: readonly Standing[][],
-  orphans = false,
-): Promise<Standing[][]> {
+/** Links and reconciles what was found wrong, and gives the verdicts with what became of each. */
+export async function fix(scope: ReportScope, verdicts: readonly Verdict[][], orphans = false): Promise<Verdict[][]> {
   const { context } = scope;
-  const isDue = (standing: Standing): boolean =>
-    orphans ? needsWork(standing) : isStale(standing) || !!standing.unlinked;
-  const due = new Set(standings.flat().filter(isDue));
-  const causes = new Map<Standing, Reason>();
+  const isDue = (verdict: Verdict): boolean => (orphans ? needsWork(verdict) : isStale(verdict) || !!verdict.unlinked);
+  const due = new Set(verdicts.flat().filter(isDue));
+  const causes = new Map<Verdict, Reason>();
   // A backfill counts its losses and can still hold the rule. A fix would go past that count.
-  const isBackfills = ({ rule, loss }: Standing): boolean =>
+  const isBackfills = ({ rule, loss }: Verdict): boolean =>
     loss !== undefined && rule.mode === 'write' && scope.rollouts.get(rule)?.trial === 'passed';
-  for (const standing of due) if (isBackfills(standing)) causes.set(standing, 'rolling-out');
-  let open = [...due].filter((standing) => !causes.has(standing));
+  for (const verdict of due) if (isBackfills(verdict)) causes.set(verdict, 'rolling-out');
+  let open = [...due].filter((verdict) => !causes.has(verdict));
   for (let round = 0; round < ROUNDS && open.length > 0; round++) {
     for (const group of inTasks(open))
-      for (const [standing, cause] of await attemptGroup(scope, group, orphans)) causes.set(standing, cause);
-    const written = open.filter((standing) => isWrong(standing) && !causes.has(standing));
+      for (const [verdict, cause] of await attemptGroup(scope, group, orphans)) causes.set(verdict, cause);
+    const written = open.filter((verdict) => isWrong(verdict) && !causes.has(verdict));
     open = [];
     for (const group of inTasks(written))
       open.push(...(await retry(context, context.deadline, () => stillWrong(scope, group, orphans))));
   }
-  for (const standing of open) causes.set(standing, whyStillWrong(scope, standing));
+  for (const verdict of open) causes.set(verdict, whyStillWrong(scope, verdict));
 
-  const afterwards = (standing: Standing): Standing => {
-    if (!due.has(standing) || !isWrong(standing)) return standing;
-    const cause = causes.get(standing);
-    return { ...standing, cause, fixed: !cause && (orphans || standing.orphan !== 'pending') };
+  const afterwards = (verdict: Verdict): Verdict => {
+    if (!due.has(verdict) || !isWrong(verdict)) return verdict;
+    const cause = causes.get(verdict);
+    return { ...verdict, cause, fixed: !cause && (orphans || verdict.orphan !== 'pending') };
   };
-  return standings.map((ofItem) => ofItem.map(afterwards));
+  return verdicts.map((ofItem) => ofItem.map(afterwards));
 }
 
-/** Standings of one rule and pass, which are all pending orphans or none. */
-type Group = readonly [Standing, ...Standing[]];
+/** Verdicts of one rule and pass, which are all pending orphans or none. */
+type Group = readonly [Verdict, ...Verdict[]];
 
-function inTasks(standings: readonly Standing[]): Group[] {
-  const groups = groupBy(standings, ({ rule, pass, orphan }) =>
+function inTasks(verdicts: readonly Verdict[]): Group[] {
+  const groups = groupBy(verdicts, ({ rule, pass, orphan }) =>
     JSON.stringify([rule.name, pass.name, orphan === 'pending']),
   );
   return Object.values(groups) as unknown as Group[];
 }
 
-/** Gives the standings that the task could not make right. */
-async function attemptGroup({ context }: ReportScope, group: Group, orphans: boolean): Promise<[Standing, Reason][]> {
+/** Gives the verdicts that the task could not make right. */
+async function attemptGroup({ context }: ReportScope, group: Group, orphans: boolean): Promise<[Verdict, Reason][]> {
   const [{ rule, pass, orphan }] = group;
   // Only what was seen to be an orphan, and waited for, is treated as one.
   const task = {
@@ -74,28 +68,28 @@ async function attemptGroup({ context }: ReportScope, group: Group, orphans: boo
   };
   const failures = await (auditOf(rule).fix?.(context, rule, task, group) ?? attemptNow(context, task));
   const causes = new Map(failures.map(({ target, cause }) => [target, cause]));
-  return group.flatMap((standing): [Standing, Reason][] => {
-    const cause = causes.get(standing.target);
-    return cause ? [[standing, cause]] : [];
+  return group.flatMap((verdict): [Verdict, Reason][] => {
+    const cause = causes.get(verdict.target);
+    return cause ? [[verdict, cause]] : [];
   });
 }
 
 /** A task that reports no failure may still have written nothing, or something that its store then changed. */
-async function stillWrong(scope: ReportScope, group: Group, orphans: boolean): Promise<Standing[]> {
+async function stillWrong(scope: ReportScope, group: Group, orphans: boolean): Promise<Verdict[]> {
   const [{ rule, pass, orphan }] = group;
   // Its tallies are not whole, so nothing was written and they could not show that it is right.
   if (scope.uncounted.has(rule)) return [...group];
   const plans = await readBack(scope, pass, targetsOf(group));
-  const existing = plans.flatMap((plan) => (plan.observation.item ? { item: plan.observation.item, plan } : []));
-  const remarks = orphans && orphan === 'pending' ? await auditOf(rule).remarksOn?.(scope, rule, pass, existing) : [];
-  const pending = new Set(existing.filter((_, i) => remarks?.[i]?.orphan === 'pending').map(({ plan }) => plan));
+  const planned = plans.flatMap((plan) => (plan.observation.item ? { item: plan.observation.item, plan } : []));
+  const notes = orphans && orphan === 'pending' ? await auditOf(rule).annotate?.(rule, { scope, pass, planned }) : [];
+  const pending = new Set(planned.filter((_, i) => notes?.[i]?.orphan === 'pending').map(({ plan }) => plan));
   const behind = pass.ledger === 'counts' ? await staleParents(scope, rule, group.flatMap(parentKeys)) : undefined;
   return zip(group, plans)
     .filter(
-      ([standing, plan]) =>
-        plan.stale.length > 0 || pending.has(plan) || parentKeys(standing).some((key) => behind?.has(keyId(key))),
+      ([verdict, plan]) =>
+        plan.stale.length > 0 || pending.has(plan) || parentKeys(verdict).some((key) => behind?.has(keyId(key))),
     )
-    .map(([standing]) => standing);
+    .map(([verdict]) => verdict);
 }
 
 async function readBack({ context }: ReportScope, pass: Pass, targets: readonly Target[]): Promise<Plan[]> {
@@ -110,11 +104,11 @@ async function staleParents(scope: ReportScope, rule: Rule, parents: readonly Ke
   return new Set(plans.filter(({ stale }) => stale.length > 0).map(({ observation }) => keyId(observation.target.key)));
 }
 
-const parentKeys = ({ contribution }: Standing): Key[] => (contribution ? [contribution.parent] : []);
+const parentKeys = ({ contribution }: Verdict): Key[] => (contribution ? [contribution.parent] : []);
 
-const targetsOf = (standings: readonly Standing[]): Target[] => standings.map(({ target }) => target);
+const targetsOf = (verdicts: readonly Verdict[]): Target[] => verdicts.map(({ target }) => target);
 
-function whyStillWrong({ uncounted, rollouts }: ReportScope, { rule, held = [] }: Standing): Reason {
+function whyStillWrong({ uncounted, rollouts }: ReportScope, { rule, held = [] }: Verdict): Reason {
   if (rule.mode === 'observe') return 'observe-mode';
   if (held.length > 0 || rollouts.get(rule)?.trial === 'held') return 'held';
   return uncounted.has(rule) ? 'not-counted' : 'still-wrong';

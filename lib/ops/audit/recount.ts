@@ -3,8 +3,6 @@
 import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { chunk, groupBy, union, zip } from 'es-toolkit';
-import { doubtsOf } from '../../engine/hold.js';
-import { type Plan, planOf } from '../../engine/plan.js';
 import type { Found } from '../../engine/store.js';
 import type { Contribution } from '../../engine/tally.js';
 import type { Key } from '../../map/attribute-value.js';
@@ -12,12 +10,11 @@ import type { Entity } from '../../map/fanout-map.js';
 import { shardOf } from '../../map/filter.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
-import { isWriting, type Rule } from '../../map/rule.js';
-import { isStale, isWrong, type Recounting, type Standing } from '../../rules/audit.js';
+import { isWriting } from '../../map/rule.js';
+import { isStale, isWrong, type Recounting, type Verdict } from '../../rules/audit.js';
 import { auditOf } from '../../rules/kind.js';
-import type { ReportScope } from './examine.js';
-import { judged, parentsOf, standingOf } from './examine.js';
-import type { LineFile } from './journal.js';
+import { parentsOf, type ReportScope, verdictsOf } from './examine.js';
+import type { LineFile } from './line-file.js';
 import type { Counts } from './totals.js';
 
 /** What a child adds under a rule. The keys are there only where they are needed. */
@@ -34,12 +31,14 @@ export type Entry =
 
 type Parent = Extract<Entry, { key: Key }>;
 
+type Recounted = { verdicts: Verdict[]; counted: Parent['counted'] };
+
 const LINES_BUFFERED = 10_000;
 
-/** Takes the standings about one scanned item. */
-export function entriesOf({ uncounted }: ReportScope, standings: readonly Standing[]): Entry[] {
-  const open = standings.filter(({ rule }) => uncounted.has(rule));
-  const idOf = ({ rule }: Standing, parent: Key): string => (parentsOf(rule)?.table.name ?? '') + keyId(parent);
+/** Takes the verdicts about one scanned item. */
+export function entriesOf({ uncounted }: ReportScope, verdicts: readonly Verdict[]): Entry[] {
+  const open = verdicts.filter(({ rule }) => uncounted.has(rule));
+  const idOf = ({ rule }: Verdict, parent: Key): string => (parentsOf(rule)?.table.name ?? '') + keyId(parent);
   const amounts = open.flatMap((child): Entry[] => {
     const { contribution, rule, target } = child;
     if (!contribution) return [];
@@ -54,32 +53,28 @@ export function entriesOf({ uncounted }: ReportScope, standings: readonly Standi
   const [parent] = asParent;
   if (!parent) return amounts;
   const { key } = parent.target;
-  const own = standings.filter(({ table, target }) => table === parent.table && keyId(target.key) === keyId(key));
+  const own = verdicts.filter(({ table, target }) => table === parent.table && keyId(target.key) === keyId(key));
   const counted: Parent['counted'] = ['checked'];
   if (own.some(isStale)) counted.push('stale');
-  if (own.some((standing) => isWrong(standing) && !standing.fixed)) counted.push('unfixed');
+  if (own.some((verdict) => isWrong(verdict) && !verdict.fixed)) counted.push('unfixed');
   return [...amounts, { id: idOf(parent, key), key, rules: asParent.map(({ rule }) => rule.name), counted }];
 }
 
-/** Gives, a batch at a time, the standings about each parent whose children add up to something else. */
+/** Gives, a batch at a time, the verdicts about each parent whose children add up to something else. */
 export async function* recount(
   scope: ReportScope,
   entries: LineFile,
   bucketBytes = 1024 * 1024,
-): AsyncGenerator<{ standings: Standing[]; counted: Parent['counted'] }[]> {
+): AsyncGenerator<Recounted[]> {
   for (const bucket of await split(entries, bucketBytes)) {
-    const sums = new Map<string, Recounting | undefined>();
-    const sumOf = (id: string, rule: Rule): Recounting | undefined => {
-      if (!sums.has(id + rule.name)) sums.set(id + rule.name, auditOf(rule).recount?.(scope.context, rule));
-      return sums.get(id + rule.name);
-    };
+    const sums = new Map(scope.rules.map((rule) => [rule.name, auditOf(rule).recount?.(scope.context, rule)]));
     const parents = new Map<string, Parent>();
     for await (const line of linesOf(bucket)) {
       const entry: Entry = JSON.parse(line);
       const { id } = entry;
       if ('key' in entry) parents.set(id, entry);
       else {
-        sumOf(id, scope.rules.find(({ name }) => name === entry.rule) as Rule)?.add(entry, entry.child ?? {});
+        sums.get(entry.rule)?.add(id, entry, entry.child ?? {});
         if (!entry.parent) continue;
         // The scan cannot meet a parent that is yet to be created.
         const parent = parents.get(id) ?? { id, key: entry.parent, rules: [], counted: [] };
@@ -87,7 +82,7 @@ export async function* recount(
       }
     }
     for (const batch of chunk([...parents.values()], scope.context.tuning.scanPage))
-      yield await compare(scope, batch, sumOf);
+      yield await compare(scope, batch, sums);
   }
 }
 
@@ -95,29 +90,28 @@ export async function* recount(
 async function compare(
   scope: ReportScope,
   parents: readonly Parent[],
-  sumOf: (id: string, rule: Rule) => Recounting | undefined,
-): Promise<{ standings: Standing[]; counted: Parent['counted'] }[]> {
+  sums: ReadonlyMap<string, Recounting | undefined>,
+): Promise<Recounted[]> {
   const { context, rules } = scope;
-  const results = parents.map(({ counted }) => ({ standings: [] as Standing[], counted }));
+  const results = new Map(
+    parents.map((parent): [Parent, Recounted] => [parent, { verdicts: [], counted: parent.counted }]),
+  );
   const read = new Map<Entity, Found>();
   for (const rule of rules.filter(isWriting)) {
-    const pass = parentsOf(rule);
-    if (!pass || !parents.some((parent) => parent.rules.includes(rule.name))) continue;
+    const [pass, sum] = [parentsOf(rule), sums.get(rule.name)];
+    if (!pass || !sum || !parents.some((parent) => parent.rules.includes(rule.name))) continue;
     const keys = parents.filter(({ key }) => matchKey(rule.to, key)).map(({ key }) => key);
     const found = read.get(rule.to) ?? (await context.store.getAll(pass.table, keys));
     read.set(rule.to, found);
-    const doubts = await doubtsOf(context, rule);
-    const stale: [position: number, plan: Plan][] = [];
-    for (const [i, { id, key, rules: names }] of parents.entries()) {
-      const wanted = names.includes(rule.name) && (await sumOf(id, rule)?.plan(key, found(key)));
-      const plan = wanted && planOf(rule, { target: { key }, item: found(key), basis: 'read' }, wanted, doubts);
-      if (plan && plan.stale.length > 0) stale.push([i, plan]);
-    }
-    const [positions, plans] = [stale.map(([i]) => i), stale.map(([, plan]) => plan)];
-    for (const [i, plan] of zip(positions, await judged(scope, rule, plans)))
-      results[i]?.standings.push(standingOf(rule, pass, plan));
+    const asked = parents.filter((parent) => parent.rules.includes(rule.name));
+    const plans = await sum.plan(
+      asked.map(({ id, key }) => [id, { target: { key }, item: found(key), basis: 'read' }]),
+    );
+    const stale = new Map(zip(asked, plans).filter(([, plan]) => plan.stale.length > 0));
+    for (const [parent, verdict] of zip([...stale.keys()], await verdictsOf(scope, rule, pass, [...stale.values()])))
+      results.get(parent)?.verdicts.push(verdict);
   }
-  return results;
+  return [...results.values()];
 }
 
 /** Into files that each fit in memory, with all the entries of one parent in the same file. */

@@ -10,13 +10,13 @@ import { heldPaths } from '../../map/guard.js';
 import { matchEntity, matchLive } from '../../map/match-key.js';
 import { holds, type Predicate } from '../../map/predicate.js';
 import { isWriting, type Rule } from '../../map/rule.js';
+import type { AnomalyCount } from '../../rules/anomalies.js';
 import { ifHolding, lossesIn } from '../../rules/effects.js';
 import { auditOf } from '../../rules/kind.js';
-import type { Oddity } from '../../rules/oddities.js';
 import type { SampleKeeper } from '../../rules/sample-keeper.js';
 import { type Holds, isHeld, isUndecided, trialOf } from '../status.js';
+import type { Checkpoint } from './checkpoint.js';
 import type { ReportScope } from './examine.js';
-import type { Journal } from './journal.js';
 import { type Counts, pathsHolding, type RuleTotals, type Strays } from './totals.js';
 import type { Skipped } from './unscanned.js';
 
@@ -31,7 +31,7 @@ export interface AuditReport extends Counts {
   /** Those of all the rules, each after its rule's name. */
   readonly warnings: readonly string[];
   /** Items that the map passes over, or reads oddly. They are not drift. */
-  readonly oddities: readonly Oddity[];
+  readonly oddities: readonly AnomalyCount[];
   /** Something is stale, stray, held or skipped, `onDelete` is still to be applied, or a dry run found a rule that leads nowhere. */
   readonly wrong: boolean;
   readonly dryRun: boolean;
@@ -72,7 +72,7 @@ interface Run {
   readonly kept: SampleKeeper;
 }
 
-export async function auditReport(scope: ReportScope, { totals, resumed }: Journal, run: Run): Promise<AuditReport> {
+export async function auditReport(scope: ReportScope, { totals, resumed }: Checkpoint, run: Run): Promise<AuditReport> {
   const { context, dryRun } = scope;
   const { complete, skipped } = run;
   const pause = await readPause(context);
@@ -98,13 +98,13 @@ export async function auditReport(scope: ReportScope, { totals, resumed }: Journ
   });
   return {
     scanned: totals.scanned,
-    items: totals.scanned - (totals.ofState ?? 0),
+    items: totals.scanned - totals.ofState,
     ...totals.all,
     rules: Object.fromEntries(rules),
     skipped,
     strays: totals.strays,
     warnings: rules.flatMap(([name, { warnings }]) => warnings.map(({ message }) => `${name}: ${message}`)),
-    oddities: totals.oddities ?? [],
+    oddities: totals.oddities,
     wrong:
       totals.all.unfixed + totals.strays.length + skipped.length > 0 ||
       rules.some(([, rule]) => isHeld(rule) || (dryRun && leadsNowhere(rule))),

@@ -5,11 +5,11 @@ import type { SourceNote } from '../../engine/plan.js';
 import { keyId, type ShownKey, showKey } from '../../map/key.js';
 import { formatPath } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
-import { type DocumentNote, isStale, isWrong, type Reason, type Standing, type Stray } from '../../rules/audit.js';
+import { type AnomalyCount, addAnomalies } from '../../rules/anomalies.js';
+import { type DocumentNote, isStale, isWrong, type Reason, type Stray, type Verdict } from '../../rules/audit.js';
 import { byEffect, type Effect, withEffects } from '../../rules/effects.js';
-import { addOddities, type Oddity } from '../../rules/oddities.js';
 
-/** A standing as reports and `--out` give it. */
+/** A verdict as reports and `--out` give it. */
 export interface Difference {
   readonly rule: string;
   readonly table: string;
@@ -19,7 +19,7 @@ export interface Difference {
   readonly status: 'stale' | 'orphan' | 'no-reference' | 'right' | Stray['status'];
   /** Empty where the whole item is missing or should be gone, and for a child. */
   readonly paths: readonly string[];
-  readonly item?: Standing['item'];
+  readonly item?: Verdict['item'];
   readonly effect?: Effect | undefined;
   readonly sources: readonly { readonly key?: ShownKey | undefined; readonly state: SourceNote['state'] }[];
   readonly document?: DocumentNote | undefined;
@@ -30,43 +30,43 @@ export interface Difference {
 
 export const itemOf = ({ table, key }: Difference): string => JSON.stringify([table, key]);
 
-export const hasNoReference = ({ sources }: Standing): boolean => sources.some(({ state }) => state === 'no-reference');
+const hasNoReference = ({ sources }: Verdict): boolean => sources.some(({ state }) => state === 'no-reference');
 
-export function toDifference(standing: Standing): Difference {
-  const { rule, table, pass, target, stale, sources, orphan, unlinked, cause, fixed } = standing;
+export function toDifference(verdict: Verdict): Difference {
+  const { rule, table, pass, target, stale, sources, orphan, unlinked, cause, fixed } = verdict;
   return {
     rule: rule.name,
     table: table.name,
     key: showKey(target.key),
     role: pass.role,
-    status: isStale(standing) ? 'stale' : orphan ? 'orphan' : hasNoReference(standing) ? 'no-reference' : 'right',
+    status: isStale(verdict) ? 'stale' : orphan ? 'orphan' : hasNoReference(verdict) ? 'no-reference' : 'right',
     paths: stale.filter((path) => path.length > 0).map(formatPath),
-    item: standing.item,
-    effect: standing.effect,
+    item: verdict.item,
+    effect: verdict.effect,
     sources: sources.map(({ key, state }) => ({ key: key && showKey(key), state })),
-    document: standing.document,
+    document: verdict.document,
     unlinked: unlinked || undefined,
     cause,
     fixed,
   };
 }
 
-/** Each is given all the standings about one item. */
+/** Each is given all the verdicts about one item. */
 const TESTS = {
   checked: () => true,
-  stale: (standings) => standings.some(isStale),
-  removals: (standings) => standings.some(({ removes }) => removes),
-  ...byEffect((name) => (standings: readonly Standing[]) => standings.some(({ effect }) => effect === name)),
-  unwritable: (standings) => standings.some(({ unwritable }) => unwritable),
-  orphans: (standings) => standings.some(({ orphan }) => orphan),
-  pendingOrphans: (standings) => standings.some(({ orphan }) => orphan === 'pending'),
-  noReference: (standings) => standings.some(hasNoReference),
-  unlinked: (standings) => standings.some(({ unlinked }) => unlinked),
-  fixed: (standings) => standings.some(isWrong) && !standings.some(isLeft),
-  unfixed: (standings) => standings.some(isLeft),
-} satisfies Record<string, (standings: readonly Standing[]) => boolean>;
+  stale: (verdicts) => verdicts.some(isStale),
+  removals: (verdicts) => verdicts.some(({ removes }) => removes),
+  ...byEffect((name) => (verdicts: readonly Verdict[]) => verdicts.some(({ effect }) => effect === name)),
+  unwritable: (verdicts) => verdicts.some(({ unwritable }) => unwritable),
+  orphans: (verdicts) => verdicts.some(({ orphan }) => orphan),
+  pendingOrphans: (verdicts) => verdicts.some(({ orphan }) => orphan === 'pending'),
+  noReference: (verdicts) => verdicts.some(hasNoReference),
+  unlinked: (verdicts) => verdicts.some(({ unlinked }) => unlinked),
+  fixed: (verdicts) => verdicts.some(isWrong) && !verdicts.some(isLeft),
+  unfixed: (verdicts) => verdicts.some(isLeft),
+} satisfies Record<string, (verdicts: readonly Verdict[]) => boolean>;
 
-const isLeft = (standing: Standing): boolean => isWrong(standing) && !standing.fixed;
+const isLeft = (verdict: Verdict): boolean => isWrong(verdict) && !verdict.fixed;
 
 const NAMES = Object.keys(TESTS) as (keyof typeof TESTS)[];
 const SAMPLED = ['stale', 'orphans', 'noReference', 'unfixed', 'replaced', 'deleted', 'expiring'] as const;
@@ -90,11 +90,10 @@ export interface RuleTotals extends Counts {
 export interface Totals {
   scanned: number;
   /** How many of those are the state table's. */
-  ofState?: number;
+  ofState: number;
   readonly all: Counts;
   readonly rules: readonly RuleTotals[];
-  /** The first release's checkpoints have none. */
-  oddities?: Oddity[];
+  readonly oddities: AnomalyCount[];
   readonly strays: Strays[];
   /** Each path that held something back, with its rule. An item later in the scan may have cleared it. */
   held: string[];
@@ -115,47 +114,39 @@ export function noTotals(rules: readonly Rule[]): Totals {
     effects: [],
     samples: { stale: [], orphans: [], noReference: [], unfixed: [], replaced: [], deleted: [], expiring: [] },
   });
-  return { scanned: 0, all: zeros(), rules: rules.map(ofRule), strays: [], held: [] };
+  return { scanned: 0, ofState: 0, all: zeros(), rules: rules.map(ofRule), oddities: [], strays: [], held: [] };
 }
 
 /** Counts each item once in all, and once for each rule. With `before`, only what that did not already count. */
 export function count(
   totals: Totals,
   rules: readonly Rule[],
-  standings: readonly Standing[],
+  verdicts: readonly Verdict[],
   before: readonly (keyof Counts)[] = [],
 ): void {
   totals.held = uniq([
     ...totals.held,
-    ...standings.flatMap(({ rule, held = [] }) => held.map(({ id }) => heldId(rule, id))),
+    ...verdicts.flatMap(({ rule, held = [] }) => held.map(({ id }) => heldId(rule, id))),
   ]);
-  for (const ofItem of Object.values(groupBy(standings, ({ table, target }) => table.name + keyId(target.key)))) {
+  for (const ofItem of Object.values(groupBy(verdicts, ({ table, target }) => table.name + keyId(target.key)))) {
     for (const name of NAMES) if (!before.includes(name) && TESTS[name](ofItem)) totals.all[name]++;
-    for (const rule of uniq(ofItem.map((standing) => standing.rule))) {
-      const [counts, ofRule] = [totals.rules[rules.indexOf(rule)], ofItem.filter((standing) => standing.rule === rule)];
+    for (const rule of uniq(ofItem.map((verdict) => verdict.rule))) {
+      const [counts, ofRule] = [totals.rules[rules.indexOf(rule)], ofItem.filter((verdict) => verdict.rule === rule)];
       if (counts) countForRule(counts, ofRule, before.includes('checked'));
     }
   }
 }
 
-function countForRule(counts: RuleTotals, standings: readonly Standing[], checkedBefore: boolean): void {
-  for (const name of NAMES) if (TESTS[name](standings) && !(name === 'checked' && checkedBefore)) counts[name]++;
-  if (standings.some(({ sources }) => sources.some(({ state }) => state === 'present'))) counts.withSource++;
-  if (!checkedBefore && standings.some(({ pass }) => pass.ledger !== 'counts')) counts.matched++;
-  if (standings.some(({ loss }) => loss))
-    counts.effects = withEffects(
-      counts.effects,
-      standings.map(({ loss }) => loss),
-    );
+function countForRule(counts: RuleTotals, verdicts: readonly Verdict[], checkedBefore: boolean): void {
+  for (const name of NAMES) if (TESTS[name](verdicts) && !(name === 'checked' && checkedBefore)) counts[name]++;
+  if (verdicts.some(({ sources }) => sources.some(({ state }) => state === 'present'))) counts.withSource++;
+  if (!checkedBefore && verdicts.some(({ pass }) => pass.ledger !== 'counts')) counts.matched++;
+  const losses = verdicts.flatMap(({ loss }) => loss ?? []);
+  if (losses.length > 0) counts.effects = withEffects(counts.effects, losses);
   for (const name of SAMPLED) {
-    const example = counts.samples[name].length < SAMPLES && standings.find((standing) => TESTS[name]([standing]));
+    const example = counts.samples[name].length < SAMPLES && verdicts.find((verdict) => TESTS[name]([verdict]));
     if (example) counts.samples[name].push(toDifference(example));
   }
-}
-
-export function countOddities(totals: Totals, found: readonly Oddity[]): void {
-  totals.oddities ??= [];
-  addOddities(totals.oddities, found);
 }
 
 /** Counts what an interrupted audit fixed. Without `inAll`, the scan has counted the items for another rule. */
@@ -177,11 +168,11 @@ export function countFixed(totals: Totals, rules: readonly Rule[], fixed: readon
 /** `more` may be from the checkpoint of a release that counted less. */
 export function addTotals(totals: Totals, more: Totals): void {
   totals.scanned += more.scanned;
-  totals.ofState = (totals.ofState ?? 0) + (more.ofState ?? 0);
+  totals.ofState += more.ofState ?? 0;
   for (const name of NAMES) totals.all[name] += more.all[name] ?? 0;
   totals.held = uniq([...totals.held, ...(more.held ?? [])]);
   addStrays(totals.strays, more.strays ?? []);
-  countOddities(totals, more.oddities ?? []);
+  addAnomalies(totals.oddities, more.oddities ?? []);
   for (const [i, counts] of totals.rules.entries()) {
     const other = more.rules[i];
     if (!other) continue;

@@ -6,12 +6,12 @@ import { retry } from '../../engine/retry.js';
 import type { Target } from '../../engine/task.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import { type Rule, storeOf } from '../../map/rule.js';
-import { isWrong, type Standing, type Unscanned } from '../../rules/audit.js';
+import { isWrong, type Unscanned, type Verdict } from '../../rules/audit.js';
 import { auditOf } from '../../rules/kind.js';
 import { rateLimit, type Watch } from '../command.js';
+import type { Checkpoint } from './checkpoint.js';
 import type { ReportScope } from './examine.js';
 import { fix } from './fix.js';
-import type { Journal } from './journal.js';
 import { count, toDifference } from './totals.js';
 
 /** A rule whose store the command was not given. */
@@ -43,20 +43,20 @@ interface Options extends Watch {
 const MOST_SUSPECTS = 2000;
 
 /** Saves no checkpoint: if it is interrupted, it starts again from the end of the scan. */
-export async function auditUnscanned(scope: ReportScope, journal: Journal, options: Options): Promise<void> {
+export async function auditUnscanned(scope: ReportScope, checkpoint: Checkpoint, options: Options): Promise<void> {
   const { context } = scope;
-  const turn = rateLimit(context.clock, options.rate);
-  const look = (unscanned: Unscanned, rule: Rule, targets: readonly Target[]): Promise<Standing[]> =>
-    retry(context, context.deadline, () => unscanned.standings(scope, rule, targets));
+  const throttle = rateLimit(context.clock, options.rate);
+  const look = (unscanned: Unscanned, rule: Rule, targets: readonly Target[]): Promise<Verdict[]> =>
+    retry(context, context.deadline, () => unscanned.verdicts(context, rule, targets));
 
   /** A difference that live work has cleared by now was no drift. */
-  async function lookAgain(unscanned: Unscanned, rule: Rule, suspects: readonly Target[]): Promise<void> {
+  async function recheck(unscanned: Unscanned, rule: Rule, suspects: readonly Target[]): Promise<void> {
     if (suspects.length > 0) await context.clock.sleep(options.grace * 1000);
     for (const batch of chunk(suspects, context.tuning.batch)) {
       const wrong = (await look(unscanned, rule, batch)).filter(isWrong);
-      const standings = options.fix ? (await fix(scope, [wrong], options.orphans)).flat() : wrong;
-      count(journal.totals, scope.rules, standings);
-      journal.out?.append(standings.map(toDifference));
+      const verdicts = options.fix ? (await fix(scope, [wrong], options.orphans)).flat() : wrong;
+      count(checkpoint.totals, scope.rules, verdicts);
+      checkpoint.out?.append(verdicts.map(toDifference));
     }
   }
 
@@ -65,14 +65,14 @@ export async function auditUnscanned(scope: ReportScope, journal: Journal, optio
     const { unscanned } = auditOf(rule);
     if (!unscanned || options.signal?.aborted) continue;
     const suspects: Target[] = [];
-    for await (const page of unscanned.targets(scope, rule)) {
+    for await (const page of unscanned.targets(context, rule)) {
       if (options.signal?.aborted) return;
-      await turn(page.length);
+      await throttle(page.length);
       suspects.push(...(await look(unscanned, rule, page)).filter(isWrong).map(({ target }) => target));
-      if (suspects.length >= MOST_SUSPECTS) await lookAgain(unscanned, rule, suspects.splice(0));
+      if (suspects.length >= MOST_SUSPECTS) await recheck(unscanned, rule, suspects.splice(0));
       listed += page.length;
       options.onProgress?.('Looking for strays', listed, 0);
     }
-    await lookAgain(unscanned, rule, suspects);
+    await recheck(unscanned, rule, suspects);
   }
 }

@@ -2,10 +2,13 @@
 
 import { compact } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
+import { doubtsOf } from '../../engine/hold.js';
 import { attemptNow } from '../../engine/jobs/dispatch.js';
 import type { Pass } from '../../engine/kind.js';
 import { contributionKey, storedContribution } from '../../engine/ledger.js';
+import { planOf } from '../../engine/plan.js';
 import { readSources } from '../../engine/reconcile.js';
+import { sideBySide } from '../../engine/retry.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Failure, ItemTask, Target } from '../../engine/task.js';
 import { attributeOf, canonicalNumber, type Item, type Key } from '../../map/attribute-value.js';
@@ -13,39 +16,37 @@ import type { FanoutMap, Table } from '../../map/fanout-map.js';
 import { distinctKeys, keyId, keyOf } from '../../map/key.js';
 import { matchEntity, matchLive } from '../../map/match-key.js';
 import { holds } from '../../map/predicate.js';
+import { followRef } from '../../map/render-key.js';
 import { evaluate, type Subject } from '../../map/value.js';
-import { lacksReference, type Planned, type Recounting, type Scope, type Spot, type Standing } from '../audit.js';
-import type { Remark } from '../oddities.js';
+import type { Anomaly, Batch, Recounting, Spot, Verdict } from '../audit.js';
 import { type AggregateRule, targetsOf } from './compile.js';
 import { FUNCTIONS } from './functions.js';
 import { EXPIRY_REMEDY, fallsWithExpiry } from './model.js';
 import { contributionOf, Recount } from './plan.js';
 
-export function alsoShown({ from }: AggregateRule, { name, table }: Pass, item: Item): Target | undefined {
+export function extraTarget({ from }: AggregateRule, { name, table }: Pass, item: Item): Target | undefined {
   return name === 'children' && matchEntity(from, item) ? { key: keyOf(table, item) } : undefined;
 }
 
-export async function remarksOn(
-  scope: Scope,
-  rule: AggregateRule,
-  { name, entity, revisits }: Pass,
-  planned: readonly Planned[],
-): Promise<Partial<Standing>[]> {
-  if (name === 'children') return onChildren(scope, rule, planned);
-  return planned.map(({ plan }) => ({
+export async function annotate(rule: AggregateRule, batch: Batch): Promise<Partial<Verdict>[]> {
+  const { name, entity, revisits } = batch.pass;
+  if (name === 'children') return onChildren(rule, batch);
+  return batch.planned.map(({ plan }) => ({
     countedElsewhere: revisits === true && !!matchEntity(entity, plan.observation.item),
   }));
 }
 
-async function onChildren(
-  { context }: Scope,
-  rule: AggregateRule,
-  planned: readonly Planned[],
-): Promise<Partial<Standing>[]> {
+/** It is chosen but leads nowhere, so the `ref` may be wrong. */
+function lacksReference(rule: AggregateRule, item: Item): boolean {
+  const subject = matchLive(rule.from, item);
+  return subject !== undefined && holds(rule.where, subject) && followRef(rule.to, rule.ref, subject) === 'missing';
+}
+
+async function onChildren(rule: AggregateRule, { scope: { context }, planned }: Batch): Promise<Partial<Verdict>[]> {
   const contributions = planned.map(({ item }) => contributionOf(rule, item));
   const keys = compact(contributions).map(({ parent }) => parent);
   const parents = await context.store.getAll(rule.to.table, keys);
-  return planned.map(({ item }, i): Partial<Standing> => {
+  return planned.map(({ item }, i): Partial<Verdict> => {
     const contribution = contributions[i];
     if (!contribution) return lacksReference(rule, item) ? { sources: [{ state: 'no-reference' }] } : {};
     const key = contribution.parent;
@@ -60,12 +61,12 @@ export async function fix(
   context: Context,
   rule: AggregateRule,
   task: ItemTask,
-  children: readonly Standing[],
+  children: readonly Verdict[],
 ): Promise<Failure[]> {
   if (task.kind !== 'count') return attemptNow(context, task);
   const storedKey = ({ key }: Target): Key => contributionKey(rule, key);
   const stored = await context.store.getAll(STATE_TABLE, task.targets.map(storedKey));
-  const parentsOf = ({ target, contribution }: Standing): Key[] =>
+  const parentsOf = ({ target, contribution }: Verdict): Key[] =>
     compact([storedContribution(stored(storedKey(target))), contribution]).map(({ parent }) => parent);
   const uncounted = await attemptNow(context, task);
   const targets = distinctKeys(children.flatMap(parentsOf)).map((key) => ({ key }));
@@ -81,12 +82,20 @@ export async function fix(
 }
 
 export function recount(context: Context, rule: AggregateRule): Recounting {
-  const siblings = new Recount(rule);
+  const sums = new Map<string, Recount>();
+  const sumOf = (id: string): Recount => sums.get(id) ?? new Recount(rule);
   return {
-    add: (share, child) => siblings.add(share, child),
-    async plan(key, parent) {
-      const found = await readSources(context, rule, rule.from, siblings.candidates);
-      return siblings.plan(key, parent, siblings.candidates.map(found));
+    add(id, share, child) {
+      sums.set(id, sumOf(id));
+      sumOf(id).add(share, child);
+    },
+    async plan(parents) {
+      const doubts = await doubtsOf(context, rule);
+      return sideBySide(parents, context.tuning.concurrency, async ([id, parent]) => {
+        const sum = sumOf(id);
+        const found = await readSources(context, rule, rule.from, sum.candidates);
+        return planOf(rule, parent, sum.plan(parent.target.key, parent.item, sum.candidates.map(found)), doubts);
+      });
     },
   };
 }
@@ -94,12 +103,12 @@ export function recount(context: Context, rule: AggregateRule): Recounting {
 /** Amounts with no more digits than this on either side of the point leave each other room in DynamoDB's 38. */
 const SAFE_DIGITS = 19;
 
-export function oddities(rule: AggregateRule, table: Table, item: Item): Remark[] {
+export function anomalies(rule: AggregateRule, table: Table, item: Item): Anomaly[] {
   const child = rule.from.table === table ? matchLive(rule.from, item) : undefined;
   return child && holds(rule.where, child) ? [...expiring(rule, item), ...imprecise(rule, child)] : [];
 }
 
-function expiring(rule: AggregateRule, child: Item): Remark[] {
+function expiring(rule: AggregateRule, child: Item): Anomaly[] {
   const { ttl } = rule.from.table;
   const expiry = ttl === undefined ? undefined : attributeOf(child, ttl);
   if (!expiry || !('N' in expiry) || !fallsWithExpiry(rule)) return [];
@@ -107,7 +116,7 @@ function expiring(rule: AggregateRule, child: Item): Remark[] {
   return [{ code: 'data.expiring', path: rule.place, what, remedy: EXPIRY_REMEDY }];
 }
 
-function imprecise(rule: AggregateRule, child: Subject): Remark[] {
+function imprecise(rule: AggregateRule, child: Subject): Anomaly[] {
   const amount = FUNCTIONS[rule.function].takes === 'number' ? evaluate(rule.value, child) : undefined;
   if (!amount || !('N' in amount)) return [];
   const [whole = '', fraction = ''] = canonicalNumber(amount.N).replace('-', '').split('.');

@@ -2,7 +2,6 @@
 
 import { difference } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
-import type { Pass } from '../../engine/kind.js';
 import { linkKey } from '../../engine/links.js';
 import type { Plan } from '../../engine/plan.js';
 import { plan, readSources } from '../../engine/reconcile.js';
@@ -10,12 +9,12 @@ import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { ItemTask } from '../../engine/task.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import type { Entity, FanoutMap, Table } from '../../map/fanout-map.js';
-import { matchEntity, matchLive } from '../../map/match-key.js';
+import { matchEntity } from '../../map/match-key.js';
 import { ANY_ELEMENT } from '../../map/outputs.js';
 import { formatPath, readPath } from '../../map/path.js';
 import { inputsOf } from '../../map/value.js';
-import type { Planned, Scope, Spot, Standing } from '../audit.js';
-import { keyTexts, type Remark } from '../oddities.js';
+import { keyTexts } from '../anomalies.js';
+import type { Anomaly, Batch, Spot, Verdict } from '../audit.js';
 import type { CopyRule } from './compile.js';
 import { holdersOf, liveCopy, neededSources } from './holders.js';
 import { confirmCascade } from './max-deletes.js';
@@ -24,22 +23,18 @@ import { copyPlanner } from './tasks.js';
 
 export const ends = ({ from, to }: CopyRule): [Entity, Entity] => [to, from];
 
-export async function remarksOn(
-  { context, dryRun }: Scope,
-  rule: CopyRule,
-  _pass: Pass,
-  planned: readonly Planned[],
-): Promise<Partial<Standing>[]> {
+export async function annotate(rule: CopyRule, { scope, planned }: Batch): Promise<Partial<Verdict>[]> {
+  const { context, dryRun } = scope;
   const plans = planned.map(({ plan }) => plan);
   const keeps = rule.onDelete.action === 'keep';
   const lacks = ({ sources }: Plan): boolean =>
     sources.some(({ state }) => state === 'absent' || (state === 'deleted' && keeps));
-  const bereft = keeps ? [] : plans.filter(lacks);
-  const observations = bereft.map(({ observation }) => observation);
+  const sourceless = keeps ? [] : plans.filter(lacks);
+  const observations = sourceless.map(({ observation }) => observation);
   const ifDeleted = await plan(context, rule, copyPlanner(context, rule, { orphans: true }), observations);
-  const pending = new Set(bereft.filter((plan, i) => ifDeleted[i] && differ(ifDeleted[i], plan)));
+  const pending = new Set(sourceless.filter((plan, i) => ifDeleted[i] && differ(ifDeleted[i], plan)));
 
-  const spared = await sparedByCascade(context, rule, difference(bereft, [...pending]));
+  const spared = await sparedByCascade(context, rule, difference(sourceless, [...pending]));
   // A rule that only waits for a source to meet `cascadeWhen` expects most of them to be absent.
   const expectsSources = !rule.cascadeWhen || rule.fields.length > 0;
   const isKept = (plan: Plan): boolean => expectsSources && lacks(plan) && (keeps || dryRun || spared.has(plan));
@@ -67,13 +62,12 @@ async function sparedByCascade(context: Context, rule: CopyRule, plans: readonly
 
 const differ = (a: Plan, b: Plan): boolean => JSON.stringify(a.stale) !== JSON.stringify(b.stale);
 
-export function oddities(rule: CopyRule, table: Table, item: Item): Remark[] {
-  const source = rule.from.table === table ? matchLive(rule.from, item) : undefined;
+export function anomalies(rule: CopyRule, table: Table, item: Item): Anomaly[] {
   const copy = rule.to.table === table ? matchEntity(rule.to, item) : undefined;
-  return [...keyTexts(rule, source, copy), ...(copy ? plainElements(rule, item) : [])];
+  return [...keyTexts(rule, table, item, copy), ...(copy ? plainElements(rule, item) : [])];
 }
 
-function plainElements({ each, plainIds, ref, fields, place }: CopyRule, item: Item): Remark[] {
+function plainElements({ each, plainIds, ref, fields, place }: CopyRule, item: Item): Anomaly[] {
   const held = each && readPath(item, each);
   // A rule that only deletes entries by their keys never looks inside one.
   const readsElement = [...ref.values()].flatMap(inputsOf).some(({ fromRoot, attribute }) => attribute && !fromRoot);

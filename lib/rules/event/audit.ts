@@ -1,9 +1,12 @@
 import { isChosen } from '../../engine/send.js';
 import type { Item } from '../../map/attribute-value.js';
 import { formatPath, readPath } from '../../map/path.js';
+import type { Answer, Question } from '../audit.js';
 import type { EventRule } from './compile.js';
 
-export function notesOn(rule: EventRule, item: Item | undefined): string[] {
+export const explain = (rule: EventRule, { item }: Question): Answer => ({ notes: notesOn(rule, item) });
+
+function notesOn(rule: EventRule, item: Item | undefined): string[] {
   if (!item) return ['An event is sent if it is created.'];
   if (!isChosen(rule, item))
     return ["It is outside the rule's where, or soft-deleted. An event is sent when that ends."];

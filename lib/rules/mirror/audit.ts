@@ -5,11 +5,8 @@ import { type Pass, passesOf } from '../../engine/kind.js';
 import { readSources } from '../../engine/reconcile.js';
 import { placeId } from '../../engine/remote-store.js';
 import { keysOfTargets, type Target } from '../../engine/task.js';
-import type { Item, Key } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
-import { matchEntity, matchLive } from '../../map/match-key.js';
-import type { Planned, Scope, Standing, Unscanned } from '../audit.js';
-import { keyTexts, type Remark } from '../oddities.js';
+import { matchEntity } from '../../map/match-key.js';
+import type { Batch, Unscanned, Verdict } from '../audit.js';
 import { cleanUp } from './cleanup.js';
 import type { MirrorRule } from './compile.js';
 import { inspect, type MirrorPlan } from './inspect.js';
@@ -17,16 +14,13 @@ import { isNested, regionOf, sourceOf } from './places.js';
 import type { MirrorTarget } from './plan.js';
 import { targetOf } from './tasks.js';
 
-export async function remarksOn(
-  _scope: Scope,
-  rule: MirrorRule,
-  _pass: Pass,
-  planned: readonly Planned[],
-): Promise<Partial<Standing>[]> {
-  return planned.map(({ plan }) => remarkOn(rule, plan as MirrorPlan));
+export { keyTexts as anomalies } from '../anomalies.js';
+
+export async function annotate(rule: MirrorRule, { planned }: Batch): Promise<Partial<Verdict>[]> {
+  return planned.map(({ plan }) => documentNote(rule, plan as MirrorPlan));
 }
 
-function remarkOn(rule: MirrorRule, { observation, stale, stored, wanted, foreign }: MirrorPlan): Partial<Standing> {
+function documentNote(rule: MirrorRule, { observation, stale, stored, wanted, foreign }: MirrorPlan): Partial<Verdict> {
   const { place } = observation.target as MirrorTarget;
   const right = stored && (wanted.document || !foreign) ? 'right' : 'absent';
   const wrong = !stored ? 'missing' : wanted.document || wanted.problem ? 'stale' : 'stray';
@@ -34,7 +28,7 @@ function remarkOn(rule: MirrorRule, { observation, stale, stored, wanted, foreig
 }
 
 export const unscanned: Unscanned<MirrorRule> = {
-  async *targets({ context }, rule) {
+  async *targets(context, rule) {
     for await (const places of context.stores.get(rule.destination.name)?.list(regionOf(rule)) ?? []) {
       yield places.flatMap((place): MirrorTarget[] => {
         const key = sourceOf(rule, place);
@@ -45,9 +39,9 @@ export const unscanned: Unscanned<MirrorRule> = {
 
   cleanUp,
 
-  targetOfAbsent: (rule: MirrorRule, key: Key) => targetOf(rule, key),
+  targetOfAbsent: targetOf,
 
-  async standings({ context }, rule, targets: readonly Target[]) {
+  async verdicts(context, rule, targets: readonly Target[]) {
     const sources = await readSources(context, rule, rule.from, keysOfTargets(targets));
     const unmet = (targets as readonly MirrorTarget[]).flatMap((target) => {
       const item = sources(target.key);
@@ -57,23 +51,19 @@ export const unscanned: Unscanned<MirrorRule> = {
         : { target, item, basis: 'read' as const };
     });
     const pass = passesOf(rule)[0] as Pass;
-    return (await inspect(context, rule, unmet)).flatMap((plan): Standing[] => {
+    return (await inspect(context, rule, unmet)).flatMap((plan): Verdict[] => {
       const { observation, stored } = plan;
       const target = observation.target as MirrorTarget;
-      const verdict = { ...pick(plan, ['stale', 'sources', 'held', 'removes']), ...remarkOn(rule, plan) };
-      const standing = { rule, pass, table: pass.table, target, ...verdict };
-      if (!stored || stored.ticketed) return [standing];
+      const judged = { ...pick(plan, ['stale', 'sources', 'held', 'removes']), ...documentNote(rule, plan) };
+      const verdict = { rule, pass, table: pass.table, target, ...judged };
+      if (!stored || stored.ticketed) return [verdict];
       // No mirror wrote it, so only its owner can say that it should go.
       if (target.place && isNested(rule, target.place)) return [];
-      const document = standing.document && { ...standing.document, state: 'stray' as const };
-      return [{ ...standing, document, stale: [], removes: true, orphan: 'pending' }];
+      const document = verdict.document && { ...verdict.document, state: 'stray' as const };
+      return [{ ...verdict, document, stale: [], removes: true, orphan: 'pending' }];
     });
   },
 };
 
 export const effectOnOrphans = ({ name, destination }: MirrorRule): string =>
   `${name} will delete what fits its key in ${destination.name} and has no source, though no mirror wrote it.`;
-
-export function oddities(rule: MirrorRule, table: Table, item: Item): Remark[] {
-  return keyTexts(rule, rule.from.table === table ? matchLive(rule.from, item) : undefined, undefined);
-}

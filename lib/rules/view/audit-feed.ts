@@ -11,10 +11,10 @@ import { keyId, keyOf } from '../../map/key.js';
 import { matchLive } from '../../map/match-key.js';
 import { formatPath } from '../../map/path.js';
 import { holds, testedPaths } from '../../map/predicate.js';
-import type { Account, Planned, Question, Scope, Standing } from '../audit.js';
+import type { Answer, Batch, Question, Scope, Verdict } from '../audit.js';
 import { counted } from '../wording.js';
 import { type EntryPlan, isBeforeHistory, isInPlace, itemsPass, plansAlong } from './passes.js';
-import { type FeedRule, isFeed, type ViewRule } from './rule.js';
+import type { FeedRule } from './rule.js';
 import { halfOf, halfOfKey, isLinked, qualified, type Side } from './side.js';
 import type { SideTarget } from './side-tasks.js';
 import { pageOfEdges, pageOfEntries, pageOfSources } from './walks.js';
@@ -24,12 +24,7 @@ const sideOf = ({ sources, edges }: FeedRule, { role }: Pass): Side | undefined 
 
 const lacksValue = (side: Side, item: Item): boolean => qualified(side, item) !== undefined && !halfOf(side, item);
 
-export async function remarksOnFeed(
-  scope: Scope,
-  rule: FeedRule,
-  pass: Pass,
-  planned: readonly Planned[],
-): Promise<Partial<Standing>[]> {
+export async function annotateFeed(rule: FeedRule, { scope, pass, planned }: Batch): Promise<Partial<Verdict>[]> {
   const side = sideOf(rule, pass);
   const targets = planned.map(({ plan }): SideTarget => plan.observation.target);
   const unlinked = await unlinkedAmong(scope, side?.relation ?? rule.entries, targets);
@@ -59,16 +54,13 @@ export function sideWithoutValue(rule: FeedRule, pass: Pass, item: Item): SideTa
   return side && lacksValue(side, item) ? { key: keyOf(pass.table, item) } : undefined;
 }
 
-/** For a source or an edge: how its entries stand, and why it has none, or not all. */
-export async function accountFor(
-  scope: Scope,
-  rule: ViewRule,
-  { entities, key, item, limit }: Question,
-): Promise<Account | undefined> {
-  if (!isFeed(rule)) return undefined;
+/** For a source or an edge: the plans of its entries, and why it has none, or not all. */
+export async function explainFeed(rule: FeedRule, { scope, entities, key, item, limit }: Question): Promise<Answer> {
   const { context, dryRun } = scope;
   const side = [rule.sources, rule.edges].find(({ entity }) => entities.includes(entity));
-  if (!side) return undefined;
+  const [source, edge] = [rule.from.name, rule.edges.entity.name];
+  if (!side)
+    return { notes: item ? [] : [`To see why there is no such entry, explain its ${source} and its ${edge}.`] };
   const current = halfOf(side, item);
   // What does not qualify may still have entries, where its key leads to them.
   const half = current ?? halfOfKey(side, key);
@@ -89,7 +81,6 @@ export async function accountFor(
   const link = isLinked(side) && !dryRun ? side.relation.sourcesOf(item) : [];
   const target: SideTarget = { key, link, halves: compact([half]) };
   const unlinked = (await unlinkedAmong(scope, side.relation, [target])).length > 0;
-  const [source, edge] = [rule.from.name, rule.edges.entity.name];
   const notes = compact([
     dryRun &&
       isLinked(side === rule.sources ? rule.edges : rule.sources) &&
@@ -108,13 +99,8 @@ export async function accountFor(
       `Of each ${source} from before it, history brings in only the latest ${rule.latest}.`,
   ]);
   const more = met.length > limit || outOfTime(context);
-  return {
-    pass: itemsPass(rule),
-    plans,
-    notes,
-    more,
-    rest: more || unlinked ? { kind: side.role, rule: rule.name, targets: [target] } : undefined,
-  };
+  const rest = more || unlinked ? [{ kind: side.role, rule: rule.name, targets: [target] }] : [];
+  return { notes, dependents: { pass: itemsPass(rule), plans, more, rest } };
 }
 
 function whyNoEntries(side: Side, item: Item | undefined): string | undefined {

@@ -10,12 +10,12 @@ import type { Item } from '../../map/attribute-value.js';
 import { type Entity, type FanoutMap, type Table, VIEW_MARKER } from '../../map/fanout-map.js';
 import { deciding } from '../../map/guard.js';
 import { keyOf } from '../../map/key.js';
-import { matchEntity, matchLive } from '../../map/match-key.js';
+import { matchEntity } from '../../map/match-key.js';
 import { isWriting } from '../../map/rule.js';
-import type { Planned, Scope, Spot, Standing, StrayFinder } from '../audit.js';
-import { keyTexts, type Remark } from '../oddities.js';
+import { keyTexts } from '../anomalies.js';
+import type { Anomaly, Answer, Batch, Question, Scope, Spot, StrayFinder, Verdict } from '../audit.js';
 import { holdsApplicationValues } from './attributes.js';
-import { remarksOnFeed, sideWithoutValue } from './audit-feed.js';
+import { annotateFeed, explainFeed, sideWithoutValue } from './audit-feed.js';
 import { claimsOf } from './claims.js';
 import {
   applicationEntitiesOf,
@@ -29,13 +29,11 @@ import { earlierRules } from './ownership.js';
 import { isFeed, isView, roleOf, ruleOfMarker, siblingsOf, type ViewRule } from './rule.js';
 import { markerFor, type ViewTarget } from './target.js';
 
-export { accountFor } from './audit-feed.js';
-
 export const ends = (rule: ViewRule): [Entity, Entity] => (isFeed(rule) ? [rule.to, rule.from] : [rule.from, rule.to]);
 
 const lacksKey = (rule: ViewRule, item: Item): boolean => claimsOf(rule, item).faults.has('missing');
 
-export function alsoShown(rule: ViewRule, pass: Pass, item: Item): ViewTarget | undefined {
+export function extraTarget(rule: ViewRule, pass: Pass, item: Item): ViewTarget | undefined {
   if (isFeed(rule)) return sideWithoutValue(rule, pass, item);
   const key = keyOf(pass.table, item);
   if (pass.name === 'sources') return lacksKey(rule, item) ? { key } : undefined;
@@ -50,16 +48,12 @@ function hasAdoptedAll(map: FanoutMap, rule: ViewRule, states: ReadonlyMap<strin
   });
 }
 
-export async function remarksOn(
-  scope: Scope,
-  rule: ViewRule,
-  pass: Pass,
-  planned: readonly Planned[],
-): Promise<Partial<Standing>[]> {
-  if (isFeed(rule)) return remarksOnFeed(scope, rule, pass, planned);
-  const [{ context }, { name }] = [scope, pass];
+export async function annotate(rule: ViewRule, batch: Batch): Promise<Partial<Verdict>[]> {
+  if (isFeed(rule)) return annotateFeed(rule, batch);
+  const { scope, pass, planned } = batch;
+  const { context } = scope;
   const { map } = context;
-  const unmarked = name === 'views' ? planned.filter(({ item }) => mayBeOrphan(map, rule, item)) : [];
+  const unmarked = pass.name === 'views' ? planned.filter(({ item }) => mayBeOrphan(map, rule, item)) : [];
   const orphans = new Set(
     unmarked.length > 0 && hasAdoptedAll(map, rule, await readRuleStates(context)) ? unmarked : [],
   );
@@ -67,7 +61,7 @@ export async function remarksOn(
   return planned.map((one) => {
     const { item, plan } = one;
     if (orphans.has(one)) return { orphan: 'pending', held };
-    if (name === 'views') return { countedElsewhere: !shouldGo(plan) };
+    if (pass.name === 'views') return { countedElsewhere: !shouldGo(plan) };
     if ('source' in plan.observation.target) return {};
     // A source that has no view key stands in for its view.
     return { table: rule.from.table, ...(lacksKey(rule, item) && { sources: [{ state: 'no-reference' }] }) };
@@ -79,15 +73,11 @@ export function effectOnOrphans(rule: ViewRule): string | undefined {
   return deletes ? `${rule.name} will delete every ${rule.to.name} that has no marker.` : undefined;
 }
 
-export function notesOn(rule: ViewRule, item: Item | undefined): string[] {
-  if (item || !isFeed(rule)) return [];
-  return [`To see why there is no such entry, explain its ${rule.from.name} and its ${rule.edges.entity.name}.`];
-}
+export const explain = (rule: ViewRule, question: Question): Answer | Promise<Answer> =>
+  isFeed(rule) ? explainFeed(rule, question) : { notes: [] };
 
-export function oddities(rule: ViewRule, table: Table, item: Item): Remark[] {
-  if (isFeed(rule)) return [];
-  return keyTexts(rule, rule.from.table === table && !rule.each ? matchLive(rule.from, item) : undefined, undefined);
-}
+export const anomalies = (rule: ViewRule, table: Table, item: Item): Anomaly[] =>
+  isFeed(rule) || rule.each ? [] : keyTexts(rule, table, item);
 
 export async function strayFinder({ context, rules, dryRun }: Scope): Promise<StrayFinder> {
   const { map } = context;

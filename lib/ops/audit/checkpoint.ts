@@ -1,27 +1,24 @@
 import {
   appendFileSync,
-  closeSync,
   existsSync,
-  fstatSync,
-  ftruncateSync,
   mkdirSync,
-  openSync,
   readFileSync,
   renameSync,
   rmSync,
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { attempt } from 'es-toolkit';
 import type { Key } from '../../map/attribute-value.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import type { Rule } from '../../map/rule.js';
+import { LineFile, writing } from './line-file.js';
 import type { Entry } from './recount.js';
 import { addTotals, countFixed, type Difference, itemOf, noTotals, type Totals } from './totals.js';
 
 /** What a stretch of one segment came to. */
-export interface Yield {
+export interface ScanResult {
   readonly totals: Totals;
   readonly differences: Difference[];
   readonly entries: Entry[];
@@ -32,7 +29,8 @@ export interface Position {
   readonly done?: boolean;
 }
 
-interface Checkpoint {
+/** What `checkpoint.json` holds. */
+interface Saved {
   readonly v: typeof VERSION;
   readonly savedAt: number;
   /** The process that saved it. */
@@ -45,7 +43,7 @@ interface Checkpoint {
   readonly bytes: { readonly out: number; readonly entries: number };
 }
 
-interface JournalOptions {
+interface CheckpointOptions {
   /** The audit's own. Without one, nothing is kept for a later run. */
   readonly folder: string | undefined;
   readonly out: string | undefined;
@@ -61,7 +59,7 @@ const VERSION = 1;
 const KEPT_MILLISECONDS = 86_400_000;
 
 /** An audit's progress. Counts, cursors and the lengths of its files are saved as one, so nothing is counted twice. */
-export class Journal {
+export class Checkpoint {
   readonly totals: Totals;
   readonly places: Position[][];
   readonly resumed: boolean;
@@ -75,7 +73,7 @@ export class Journal {
   private readonly fixing = new Map<string, Difference>();
   private readonly inherited: Map<string, Difference>;
 
-  constructor({ folder, out, restart, fix, rules, places }: JournalOptions) {
+  constructor({ folder, out, restart, fix, rules, places }: CheckpointOptions) {
     const saved = folder === undefined || restart ? undefined : load(folder, out);
     this.folder = folder;
     this.rules = rules;
@@ -102,7 +100,7 @@ export class Journal {
   }
 
   /** Synchronous, so that segments cannot interleave. */
-  commit(table: number, segment: number, place: Position, { totals, differences, entries }: Yield): void {
+  commit(table: number, segment: number, place: Position, { totals, differences, entries }: ScanResult): void {
     this.out?.append(differences);
     this.entries?.append(entries);
     addTotals(this.totals, totals);
@@ -140,16 +138,17 @@ export class Journal {
     if (this.folder === undefined) return;
     const bytes = { out: this.out?.bytes ?? 0, entries: this.entries?.bytes ?? 0 };
     const { totals, places } = this;
-    const checkpoint: Checkpoint = { v: VERSION, savedAt: Date.now(), pid: process.pid, totals, places, fixing, bytes };
+    const saved: Saved = { v: VERSION, savedAt: Date.now(), pid: process.pid, totals, places, fixing, bytes };
     const file = checkpointIn(this.folder);
     writing(file, () => {
-      writeFileSync(`${file}.new`, JSON.stringify(checkpoint));
+      writeFileSync(`${file}.new`, JSON.stringify(saved));
       renameSync(`${file}.new`, file);
     });
   }
 }
 
 const checkpointIn = (folder: string): string => join(folder, 'checkpoint.json');
+const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 const entriesIn = (folder: string): string => join(folder, 'entries.jsonl');
 
 const idOf = (difference: Difference): string =>
@@ -163,7 +162,7 @@ function setAside(out: string | undefined): string | undefined {
   return aside;
 }
 
-function load(folder: string, out: string | undefined): Checkpoint | undefined {
+function load(folder: string, out: string | undefined): Saved | undefined {
   const file = checkpointIn(folder);
   if (!existsSync(file)) return undefined;
   const saved = parse(file);
@@ -176,7 +175,7 @@ function load(folder: string, out: string | undefined): Checkpoint | undefined {
   return whole ? saved : undefined;
 }
 
-function parse(file: string): Checkpoint | undefined {
+function parse(file: string): Saved | undefined {
   try {
     return JSON.parse(readFileSync(file, 'utf8'));
   } catch (cause) {
@@ -189,54 +188,3 @@ function parse(file: string): Checkpoint | undefined {
 
 /** Signal 0 only asks. */
 const isRunning = (pid: number): boolean => attempt(() => process.kill(pid, 0))[1] === true;
-
-/** A JSON Lines file that grows, and that a resumed audit cuts back to the length in its checkpoint. */
-export class LineFile {
-  private readonly descriptor: number;
-  /** A pipe or a terminal cannot be cut back. */
-  private readonly isFile: boolean;
-
-  constructor(
-    readonly path: string,
-    public bytes = 0,
-  ) {
-    this.descriptor = writing(path, () => {
-      mkdirSync(dirname(path), { recursive: true });
-      return openSync(path, 'a');
-    });
-    this.isFile = fstatSync(this.descriptor).isFile();
-    this.append([]);
-  }
-
-  append(records: readonly unknown[]): void {
-    this.bytes += this.write(records);
-  }
-
-  /** Writes lines that stand only until the next are written. */
-  draft(records: readonly unknown[]): void {
-    if (this.isFile) this.write(records);
-  }
-
-  close(): void {
-    closeSync(this.descriptor);
-  }
-
-  private write(records: readonly unknown[]): number {
-    const text = records.map((record) => `${JSON.stringify(record)}\n`).join('');
-    writing(this.path, () => {
-      if (this.isFile) ftruncateSync(this.descriptor, this.bytes);
-      writeFileSync(this.descriptor, text);
-    });
-    return Buffer.byteLength(text);
-  }
-}
-
-export const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-
-export function writing<T>(path: string, write: () => T): T {
-  try {
-    return write();
-  } catch (cause) {
-    throw new FanoutError('file.unwritable', `It cannot be written: ${(cause as Error).message}`, { path, cause });
-  }
-}

@@ -8,54 +8,44 @@ import { quote } from '../map/fanout-error.js';
 import type { Entity, FanoutMap, Field, Table } from '../map/fanout-map.js';
 import { keyOf } from '../map/key.js';
 import { LIMITS } from '../map/limits.js';
-import { matchEntity, matchKey } from '../map/match-key.js';
+import { matchEntity, matchKey, matchLive } from '../map/match-key.js';
 import { formatPath } from '../map/path.js';
 import { type Clause, holds, testedPaths } from '../map/predicate.js';
 import type { Rule } from '../map/rule.js';
 import { attributesOf, filteredText, type Input, readInput, type Subject } from '../map/value.js';
+import type { Anomaly } from './audit.js';
 import { auditOf } from './kind.js';
 
-export interface Remark {
-  readonly code:
-    | 'data.near-miss'
-    | 'data.element'
-    | 'data.key-text'
-    | 'data.precision'
-    | 'data.expression'
-    | 'data.expiring';
-  /** The place in the map. */
-  readonly path: string;
-  /** A sentence that "in 3 items" ends. It holds no item's value. */
-  readonly what: string;
-  readonly remedy: string;
-}
-
 /** Plain JSON, since reports and checkpoints hold it. */
-export interface Oddity extends Remark {
+export interface AnomalyCount extends Anomaly {
   readonly count: number;
   /** Of the first few items. */
   readonly keys: readonly Key[];
 }
 
 const SAMPLE_KEYS = 3;
-/** Gives the function that finds what is odd about one item of `table`, for these rules and entities. */
-export function oddityFinder(
+
+/** Gives the function that finds the anomalies of one item of `table`, for these rules and entities. */
+export function anomalyFinder(
   map: FanoutMap,
   table: Table,
   rules: readonly Rule[] = [...map.rules.values()],
   entities: readonly Entity[] = [...map.entities.values()],
-): (item: Item) => Oddity[] {
+): (item: Item) => AnomalyCount[] {
   const declared = [...map.entities.values()].filter((entity) => entity.table === table);
   const candidates = declared.filter((entity) => entities.includes(entity)).map(nearMissFinder);
   return (item) => {
-    const remarks = declared.some((entity) => matchEntity(entity, item))
-      ? rules.flatMap((rule) => [...(auditOf(rule).oddities?.(rule, table, item) ?? []), ...mishaps(rule, table, item)])
+    const found = declared.some((entity) => matchEntity(entity, item))
+      ? rules.flatMap((rule) => [
+          ...(auditOf(rule).anomalies?.(rule, table, item) ?? []),
+          ...expressionErrors(rule, table, item),
+        ])
       : candidates.flatMap((nearMiss) => nearMiss(item));
-    return remarks.map((remark) => ({ ...remark, count: 1, keys: [keyOf(table, item)] }));
+    return found.map((anomaly) => ({ ...anomaly, count: 1, keys: [keyOf(table, item)] }));
   };
 }
 
-export function addOddities(total: Oddity[], more: readonly Oddity[]): void {
+export function addAnomalies(total: AnomalyCount[], more: readonly AnomalyCount[]): void {
   for (const one of more) {
     const i = total.findIndex(({ path, what }) => path === one.path && what === one.what);
     const { count = 0, keys = [] } = total[i] ?? {};
@@ -74,17 +64,17 @@ const MISHAPS: Record<Mishap, string> = {
 };
 
 /** An expression that cannot be computed gives a missing value, just as one whose input is missing does. */
-function mishaps({ named, place }: Rule, table: Table, item: Item): Remark[] {
-  const remarks = uniqBy(named, ({ expression }) => expression).flatMap(({ entity, expression }) => {
+function expressionErrors({ named, place }: Rule, table: Table, item: Item): Anomaly[] {
+  const found = uniqBy(named, ({ expression }) => expression).flatMap(({ entity, expression }) => {
     const subject = expression && entity.table === table ? matchEntity(entity, item) : undefined;
     if (!expression || !subject) return [];
-    const found = new Set<Mishap>();
+    const errors = new Set<Mishap>();
     const read = (input: Input): AttributeValue | undefined => (input.fromRoot ? undefined : readInput(input, subject));
-    compute(expression, read, (one) => found.add(one));
+    compute(expression, read, (one) => errors.add(one));
     const paths = (): string => uniq(attributesOf(inputsIn(expression)).map(formatPath)).join(', ');
     return Array.from(
-      found,
-      (mishap): Remark => ({
+      errors,
+      (mishap): Anomaly => ({
         code: 'data.expression',
         path: place,
         what: `What is computed or tested from ${paths()} ${MISHAPS[mishap]}, which counts as missing,`,
@@ -93,12 +83,12 @@ function mishaps({ named, place }: Rule, table: Table, item: Item): Remark[] {
       }),
     );
   });
-  return uniqBy(remarks, ({ what }) => what);
+  return uniqBy(found, ({ what }) => what);
 }
 
-function nearMissFinder(entity: Entity): (item: Item) => Remark[] {
+function nearMissFinder(entity: Entity): (item: Item) => Anomaly[] {
   const { name, table } = entity;
-  const remark = (option: string, why: string, remedy: string): Remark[] => [
+  const anomaly = (option: string, why: string, remedy: string): Anomaly[] => [
     {
       code: 'data.near-miss',
       path: formatPath(['entities', name, option]),
@@ -117,9 +107,9 @@ function nearMissFinder(entity: Entity): (item: Item) => Remark[] {
     if (!unmet.every((clause) => almostMeets(subject, clause))) return [];
     const attribute = testedPaths(unmet)[0];
     if (!exact)
-      return remark('key', `a placeholder would hold ${quote(table.separator)}`, 'Write it with a star, as in {id*}.');
+      return anomaly('key', `a placeholder would hold ${quote(table.separator)}`, 'Write it with a star, as in {id*}.');
     const why = `${formatPath(attribute ?? [])} is missing, or differs only in type or case`;
-    return attribute ? remark('match', why, 'Mend the match or the items.') : [];
+    return attribute ? anomaly('match', why, 'Mend the match or the items.') : [];
   };
 }
 
@@ -131,12 +121,12 @@ function almostMeets(subject: Subject, clause: Clause): boolean {
   return !value || (fold(value) !== undefined && clause.values.some((allowed) => fold(allowed) === fold(value)));
 }
 
-export function keyTexts(
-  rule: Rule & { readonly fields: readonly Field[] },
-  source: Subject | undefined,
-  copy: Subject | undefined,
-): Remark[] {
-  return rule.fields.flatMap(({ path, value }): Remark[] => {
+type RuleWithFields = Rule & { readonly fields: readonly Field[] };
+
+/** Fields that copy a key's text, where an attribute of the same name has another type. `copy` is the item as `$`. */
+export function keyTexts(rule: RuleWithFields, table: Table, item: Item, copy?: Subject): Anomaly[] {
+  const source = rule.from.table === table ? matchLive(rule.from, item) : undefined;
+  return rule.fields.flatMap(({ path, value }): Anomaly[] => {
     if (value.kind !== 'path') return [];
     const { fromRoot, placeholder } = value.input;
     const subject = fromRoot ? copy : source;
