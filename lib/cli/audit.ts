@@ -4,9 +4,9 @@ import { AUDIT_DEFAULTS, type AuditOptions, audit } from '../ops/audit/audit.js'
 import { effectsOnOrphans } from '../ops/audit/orphans.js';
 import { auditText } from './operating/audit-text.js';
 import { deploymentCommand, TABLE_FLAG, type TableFlags, withTables } from './operating/with-deployment.js';
-import { confirm, countUpTo, positiveNumber, repeatable, secondsUpTo } from './subcommand.js';
+import { countUpTo, positiveNumber, repeatable, secondsUpTo } from './subcommand.js';
 
-type Flags = TableFlags & AuditOptions & { readonly yes?: boolean };
+type Flags = TableFlags & AuditOptions;
 
 export function auditCommand(): Command {
   const { segments, rate, grace } = AUDIT_DEFAULTS;
@@ -36,8 +36,7 @@ function run(flags: Flags): Promise<void> {
   return withTables(flags, fix ? 'writes' : 'reads', async (deployment, watch) => {
     const effects = orphans ? await effectsOnOrphans(deployment, { ...flags, ...watch }) : [];
     const caution = 'An item whose source is only not written yet counts as an orphan too.';
-    watch.hideProgress();
-    if (effects.length > 0) await confirm([...effects, caution].join('\n'), flags.yes);
+    if (effects.length > 0) await watch.ask([...effects, caution].join('\n'));
     const data = await audit(deployment, { ...flags, ...watch });
     return { data, text: auditText(data, flags), wrong: data.wrong };
   });

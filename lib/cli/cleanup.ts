@@ -4,11 +4,9 @@ import { counted } from '../rules/wording.js';
 import { paragraphs } from './operating/text.js';
 import { withAnyStores } from './operating/with-any-stores.js';
 import { type DeploymentFlags, deploymentCommand } from './operating/with-deployment.js';
-import { confirm, positiveNumber } from './subcommand.js';
+import { positiveNumber } from './subcommand.js';
 
-interface Flags extends DeploymentFlags, Pick<CleanupOptions, 'rule' | 'dryRun' | 'rate' | 'stale'> {
-  readonly yes?: boolean;
-}
+type Flags = DeploymentFlags & Pick<CleanupOptions, 'rule' | 'dryRun' | 'rate' | 'stale'>;
 
 export function cleanupCommand(): Command {
   return deploymentCommand('cleanup', 'remove what a removed rule left on your items')
@@ -19,10 +17,7 @@ export function cleanupCommand(): Command {
     .option('--yes', 'do not ask first')
     .action((flags: Flags) =>
       withAnyStores(flags, flags.dryRun ? 'reads' : 'writes', async ({ context }, watch) => {
-        const ask = (foreseen: Cleanup): Promise<void> => {
-          watch.hideProgress();
-          return confirm(textOf(foreseen), false);
-        };
+        const ask = (foreseen: Cleanup): Promise<void> => watch.ask(textOf(foreseen));
         const data = await cleanUp(context, { ...flags, ...watch, ...(!flags.yes && { confirm: ask }) });
         return { data, text: textOf(data), wrong: data.failed > 0 };
       }),
@@ -55,21 +50,9 @@ const undoText = (rule: string, saved: boolean): string =>
     ? `"fanout undo --rule ${rule}" brings back what is taken.`
     : 'This cannot be undone: the rule has undo: false.';
 
-function cleanupText({
-  rule,
-  table,
-  dryRun,
-  scanned,
-  cleared,
-  deleted,
-  kept,
-  keptWhole,
-  differing,
-  saved,
-  failed,
-  paths,
-  samples,
-}: Cleanup): string {
+function cleanupText(report: Cleanup): string {
+  const { rule, table, dryRun, saved, paths, samples } = report;
+  const { scanned, cleared, deleted, kept, keptWhole, differing, failed } = report;
   return paragraphs(
     `Scanned ${counted(scanned, 'item')} of ${table} for what ${rule} left.`,
     cleared > 0 && `${dryRun ? 'Would remove' : 'Removed'} ${paths.join(', ')} from ${counted(cleared, 'item')}.`,

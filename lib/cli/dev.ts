@@ -56,7 +56,7 @@ async function dev(flags: DevFlags): Promise<void> {
   const file = flags.config ?? findMapFile('.');
   const watched = new WatchedMap(file);
   let map = await watched.load();
-  // A large seed's writes would bury what is said about the seed itself.
+  // A large seed's writes would drown out what is said about the seed itself.
   let ready = false;
   const stack = await start(map, flags, (write) => ready && note(writeLine(write)));
   const stopping = new AbortController();

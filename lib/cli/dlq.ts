@@ -13,11 +13,9 @@ import { type Drop, dropDeadLetters, type LetterList, listDeadLetters } from '..
 import { counted, figure } from '../rules/wording.js';
 import { ago, meaningOf, paragraphs, sentences, shellWord, table } from './operating/text.js';
 import { type DeploymentFlags, deploymentCommand, withDeployment } from './operating/with-deployment.js';
-import { confirm, countUpTo, positiveNumber, repeatable } from './subcommand.js';
+import { countUpTo, positiveNumber, repeatable } from './subcommand.js';
 
-interface Flags extends DeploymentFlags, LetterFilter, Pick<ReplayOptions, 'rate' | 'dryRun'> {
-  readonly yes?: boolean;
-}
+type Flags = DeploymentFlags & LetterFilter & Pick<ReplayOptions, 'rate' | 'dryRun'>;
 
 export function dlqCommand(): Command {
   return new Command('dlq')
@@ -55,10 +53,7 @@ function list(flags: Flags): Promise<void> {
 
 function replay(flags: Flags): Promise<void> {
   return withDeployment(flags, flags.dryRun ? 'reads' : 'writes', async (deployment, watch) => {
-    const confirmCascades = (letters: readonly LetterSummary[]): Promise<void> => {
-      watch.hideProgress();
-      return confirm(cascadesText(letters), flags.yes);
-    };
+    const confirmCascades = (letters: readonly LetterSummary[]): Promise<void> => watch.ask(cascadesText(letters));
     const data = await replayDeadLetters(deployment, { ...flags, ...watch, confirmCascades });
     return { data, text: replayText(data), wrong: data.failed > 0 };
   });
@@ -69,8 +64,7 @@ function drop(flags: Flags): Promise<void> {
     const ask = (groups: readonly LetterGroup[]): Promise<void> => {
       const total = sumBy(groups, ({ messages }) => messages);
       const count = counted(total, 'dead letter');
-      watch.hideProgress();
-      return confirm(`${groupsText(groups)}\n\nThis discards ${count} for good, with the work undone.`, flags.yes);
+      return watch.ask(`${groupsText(groups)}\n\nThis discards ${count} for good, with the work undone.`);
     };
     const data = await dropDeadLetters(deployment, { ...flags, ...watch, confirm: ask });
     return { data, text: dropText(data), wrong: data.failed > 0 };
@@ -80,7 +74,7 @@ function drop(flags: Flags): Promise<void> {
 /** Up to this many are also listed one by one. */
 const FEW = 20;
 
-export function listText({ groups, messages, ...rest }: LetterList): string {
+function listText({ groups, messages, ...rest }: LetterList): string {
   if (messages.length === 0) return paragraphs('No dead letters.', leftOut(rest));
   const rows = messages.map(({ id, cause, failedAt, keys }) => [id, cause, ago(failedAt), keysText(keys)]);
   return paragraphs(
@@ -93,7 +87,7 @@ export function listText({ groups, messages, ...rest }: LetterList): string {
   );
 }
 
-export function replayText({ replayed, skipped, failed, wouldReplay, kept, ...rest }: Replay): string {
+function replayText({ replayed, skipped, failed, wouldReplay, kept, ...rest }: Replay): string {
   const oldestFirst = kept.toSorted((a, b) => a.failedAt.localeCompare(b.failedAt));
   return paragraphs(
     wouldReplay === undefined
@@ -105,7 +99,7 @@ export function replayText({ replayed, skipped, failed, wouldReplay, kept, ...re
   );
 }
 
-export function cascadesText(letters: readonly LetterSummary[]): string {
+function cascadesText(letters: readonly LetterSummary[]): string {
   const rows = letters.flatMap(({ rule, keys }) => keys.map((key) => [rule ?? '-', JSON.stringify(key)]));
   return paragraphs(
     table(['RULE', 'SOURCE'], rows),
@@ -113,7 +107,7 @@ export function cascadesText(letters: readonly LetterSummary[]): string {
   );
 }
 
-export function dropText({ dropped, skipped, failed, wouldDrop, groups, ...rest }: Drop): string {
+function dropText({ dropped, skipped, failed, wouldDrop, groups, ...rest }: Drop): string {
   return paragraphs(
     wouldDrop === undefined
       ? `Dropped ${figure(dropped)}, skipped ${figure(skipped)}, failed ${figure(failed)}.`
@@ -123,7 +117,7 @@ export function dropText({ dropped, skipped, failed, wouldDrop, groups, ...rest 
   );
 }
 
-export function groupsText(groups: readonly LetterGroup[]): string {
+function groupsText(groups: readonly LetterGroup[]): string {
   const rows = groups.map(({ messages, keys, rule, kind, cause, oldest, newest, sample }) => [
     messages,
     keys,

@@ -2,7 +2,16 @@ import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { FanoutError } from '../map/fanout-error.js';
-import type { CommonFlags, Report } from './subcommand.js';
+
+/** What a command found. It prints nothing itself, apart from progress on standard error. */
+export interface Report {
+  /** The document that `--json` prints. */
+  readonly data: unknown;
+  /** The same for a person. */
+  readonly text: string;
+  /** Something is wrong with what was looked at, so the exit status is 1. */
+  readonly wrong?: boolean;
+}
 
 /** Control characters other than tab and line feed, and those that reorder text. */
 const UNSAFE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
@@ -12,7 +21,7 @@ export function printable(text: string): string {
   return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-export function print({ data, text, wrong }: Report, { json }: CommonFlags): void {
+export function print({ data, text, wrong }: Report, { json }: { readonly json?: boolean }): void {
   process.stdout.write(`${printable(json ? JSON.stringify(data, null, 2) : text)}\n`);
   if (wrong) process.exitCode = 1;
 }

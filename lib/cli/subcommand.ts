@@ -3,20 +3,14 @@ import { Command, InvalidArgumentError } from 'commander';
 import { FanoutError } from '../map/fanout-error.js';
 import { note } from './print.js';
 
+export type { Report } from './print.js';
+
 /** The flags that every command takes. */
 export interface CommonFlags {
   readonly config?: string;
   readonly json?: boolean;
-}
-
-/** What a command found. It prints nothing itself, apart from progress on standard error. */
-export interface Report {
-  /** The document that `--json` prints. */
-  readonly data: unknown;
-  /** The same for a person. */
-  readonly text: string;
-  /** Something is wrong with what was looked at, so the exit status is 1. */
-  readonly wrong?: boolean;
+  /** Only for the commands that ask before they act. */
+  readonly yes?: boolean;
 }
 
 export function subcommand(name: string, description: string): Command {

@@ -59,7 +59,7 @@ interface PatternCost extends Units {
   readonly monthlyCost: number;
 }
 
-export interface ReadCost extends PatternCost {
+interface ReadCost extends PatternCost {
   readonly operation: 'get' | 'query' | 'scatter-gather' | 'scan';
   readonly index?: string | undefined;
   readonly view?: string | undefined;
@@ -76,7 +76,7 @@ export interface WriteCost extends PatternCost {
   readonly rules: readonly RuleCost[];
 }
 
-export interface RuleCost extends Units {
+interface RuleCost extends Units {
   readonly rule: string;
   readonly depth: number;
   /** The items that it writes. */

@@ -85,7 +85,7 @@ export async function estimateRules(deployment: Deployment, chosen: readonly Rul
     rules.push([rule.name, { ...estimate, ...(await holdsOf(scope, rule, parts, sampler)) }]);
   }
   const all = added(rules.map(([, figures]) => figures));
-  // Rules run side by side for as long as there are workers.
+  // Rules run concurrently for as long as there are workers.
   const seconds = Math.max(
     Math.ceil((all.seconds * segmentsFor(workers)) / workers),
     ...rules.map(([, one]) => one.seconds),

@@ -24,7 +24,7 @@ import type { Deployment } from './deployment/open-deployment.js';
 
 export const SAMPLE_DEFAULTS = { sample: 5000, readUnits: 1000 };
 
-export interface SampleOptions extends Watch {
+interface SampleOptions extends Watch {
   /** How many items to scan. */
   readonly sample: number;
   /** To spend in a second. @default the lesser of `SAMPLE_DEFAULTS` and half of what is provisioned */
@@ -35,7 +35,7 @@ export interface SampleOptions extends Watch {
 const SMALL_BYTES = 40 * 2 ** 20;
 const SEGMENTS = 32;
 const PAGE = 50;
-const SIDE_BY_SIDE = { concurrency: 4 };
+const CONCURRENTLY = { concurrency: 4 };
 /** Of the kinds of item in one partition, and of the values tried for one attribute. */
 const MOST_KINDS = 10;
 const MOST_ATTRIBUTES = 50;
@@ -48,7 +48,7 @@ export class TableSampler {
   constructor(
     private readonly context: Context,
     readonly table: Table,
-    private readonly turn: RateLimit,
+    private readonly throttle: RateLimit,
     private readonly options: SampleOptions,
     /** DynamoDB's own figure, which may be six hours old. */
     private readonly bytes: number,
@@ -84,14 +84,14 @@ export class TableSampler {
         segment: place.segment,
         ...(await this.page(() => context.database.scan({ table, ...place, segments: SEGMENTS, limit }))),
       });
-      const pages = await pMap(open, scan, SIDE_BY_SIDE);
+      const pages = await pMap(open, scan, CONCURRENTLY);
       items.push(...pages.flatMap((page) => page.items));
       open = pages.flatMap(({ segment, cursor }) => (cursor ? { segment, cursor } : []));
     }
     if (open.length === 0) return { items, whole: true };
-    const behind = await pMap(open, ({ cursor = {} }) => this.kindsAfter(cursor), SIDE_BY_SIDE);
+    const behind = await pMap(open, ({ cursor = {} }) => this.kindsAfter(cursor), CONCURRENTLY);
     const seen = [...items, ...behind.flat()];
-    const named = await pMap(likelyPartitions(table, seen), (tries) => this.firstHit(tries), SIDE_BY_SIDE);
+    const named = await pMap(likelyPartitions(table, seen), (tries) => this.firstHit(tries), CONCURRENTLY);
     return { items: uniqBy([...seen, ...named.flat()], (item) => keyId(keyOf(table, item))), whole: false };
   }
 
@@ -106,7 +106,7 @@ export class TableSampler {
         await this.spend(rest.length - unprocessed.length + sumBy(items, (item) => readUnits(itemSize(item)) - 1));
         return unprocessed;
       });
-    await pMap(chunk(keys, PAGE), batch, SIDE_BY_SIDE);
+    await pMap(chunk(keys, PAGE), batch, CONCURRENTLY);
     return found;
   }
 
@@ -191,7 +191,7 @@ export class TableSampler {
     if (signal?.aborted) throw new FanoutError('command.interrupted', 'It was stopped, and no map was written.');
     this.units += units;
     onProgress?.(`Read units spent on ${this.table.name}`, this.units, 0);
-    await this.turn(units);
+    await this.throttle(units);
   }
 }
 

@@ -22,7 +22,7 @@ import { type QueueDepth, queueDepth } from './deployment/describe.js';
 import type { Deployment } from './deployment/open-deployment.js';
 
 /** The trial of a new or changed rule, with what it found once it has been judged. */
-export interface Trial {
+interface Trial {
   readonly status: RolloutState['trial'];
   readonly findings?: Findings | undefined;
 }
@@ -116,7 +116,7 @@ export async function ruleStatus(
 }
 
 /** Times are ISO 8601. */
-export interface BackfillStatus {
+interface BackfillStatus {
   readonly status: Backfill['status'];
   /** What is being scanned, and which of how many passes that is. */
   readonly scanning: Pass['name'] | undefined;
@@ -134,7 +134,7 @@ export interface BackfillStatus {
 
 const iso = (time: number | undefined): string | undefined => (time ? new Date(time).toISOString() : undefined);
 
-export async function backfillStatus(context: Context, rule: Rule, backfill: Backfill): Promise<BackfillStatus> {
+async function backfillStatus(context: Context, rule: Rule, backfill: Backfill): Promise<BackfillStatus> {
   const { id, status, pass, notBefore, startedAt, endedAt } = backfill;
   const passes = passesOf(rule);
   const progress = await readProgress(context, id);

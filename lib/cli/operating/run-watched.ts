@@ -2,11 +2,13 @@ import { Presets, SingleBar } from 'cli-progress';
 import type { Watch } from '../../ops/command.js';
 import { figure } from '../../rules/wording.js';
 import { note, print, printable } from '../print.js';
-import type { CommonFlags, Report } from '../subcommand.js';
+import { type CommonFlags, confirm, type Report } from '../subcommand.js';
 
 export interface Watching extends Watch {
   readonly signal: AbortSignal;
   hideProgress(): void;
+  /** @throws FanoutError unless `--yes` was given or a person at a terminal agrees. */
+  ask(consequence: string): Promise<void>;
 }
 
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
@@ -27,16 +29,20 @@ export async function runWatched(flags: CommonFlags, act: (watch: Watching) => P
     note('Stopping…');
     controller.abort();
   };
+  const ask = (consequence: string): Promise<void> => {
+    bar.hide();
+    return confirm(consequence, flags.yes);
+  };
   for (const name of SIGNALS) process.on(name, interrupt);
   try {
-    print(await act({ signal, onProgress: bar.show, hideProgress: bar.hide }).finally(bar.hide), flags);
+    print(await act({ signal, onProgress: bar.show, hideProgress: bar.hide, ask }).finally(bar.hide), flags);
     if (signal.aborted) process.exitCode = COULD_NOT_FINISH;
   } finally {
     for (const name of SIGNALS) process.off(name, interrupt);
   }
 }
 
-export interface ProgressBar {
+interface ProgressBar {
   show(step: string, done: number, total: number): void;
   hide(): void;
 }

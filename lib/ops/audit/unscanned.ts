@@ -39,7 +39,7 @@ interface Options extends Watch {
   readonly grace: number;
 }
 
-/** As many wait out one grace together. */
+/** Up to this many share one grace period. */
 const MOST_SUSPECTS = 2000;
 
 /** Saves no checkpoint: if it is interrupted, it starts again from the end of the scan. */

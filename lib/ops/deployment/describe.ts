@@ -16,7 +16,7 @@ export function sendRequest<T>(context: Context, what: string, send: () => Promi
   return retry(context, context.deadline, () => request(what, send));
 }
 
-export interface TableFacts {
+interface TableFacts {
   /** Differs between tables of one name: in two accounts, or before and after a restore. */
   readonly identity: string;
   /** DynamoDB's own figure, which may be six hours old. */

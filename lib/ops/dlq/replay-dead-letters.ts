@@ -18,12 +18,9 @@ import { rateLimit } from '../command.js';
 import { type Deployment, requireCurrentMap } from '../deployment/open-deployment.js';
 import type { HeldMessages } from './held-messages.js';
 import type { Letter, LetterSummary } from './letter.js';
-import { type Gathered, type LetterOptions, withLetters } from './with-letters.js';
+import { type ActionCounts, type ActionOptions, withLetters } from './with-letters.js';
 
-export interface ReplayOptions extends LetterOptions {
-  /** Messages a second. @default no limit but the write rate */
-  readonly rate?: number | undefined;
-  readonly dryRun?: boolean | undefined;
+export interface ReplayOptions extends ActionOptions {
   /** Is shown the cascades that `maxDeletes` stopped, and throws to replay nothing. Without it, those stay stopped. */
   confirmCascades?(letters: readonly LetterSummary[]): Promise<void>;
 }
@@ -34,12 +31,7 @@ export interface KeptLetter extends LetterSummary {
   readonly backfill?: readonly string[];
 }
 
-/** Counts of messages. Those that were skipped or failed are still in the DLQ. */
-export interface Replay extends Omit<Gathered, 'letters'> {
-  readonly replayed: number;
-  /** Their rule is paused or only observes, or they were not tried: in a dry run, or after an interruption. */
-  readonly skipped: number;
-  readonly failed: number;
+export interface Replay extends ActionCounts {
   readonly wouldReplay?: number;
   readonly kept: readonly KeptLetter[];
 }
@@ -52,8 +44,8 @@ export async function replayDeadLetters(deployment: Deployment, options: ReplayO
   requireCurrentMap(deployment);
   const { context } = deployment;
   const { dryRun, rate, signal, onProgress, confirmCascades } = options;
-  const turn = rateLimit(context.clock, dryRun ? undefined : rate);
-  // Fewer at a low rate, so that an interruption does not wait for the turns of many.
+  const throttle = rateLimit(context.clock, dryRun ? undefined : rate);
+  // Fewer at a low rate, so that an interruption does not wait behind many.
   const inFlight = Math.ceil(Math.min(BATCHES_IN_FLIGHT, rate ?? BATCHES_IN_FLIGHT));
   const kept: KeptLetter[] = [];
   let [selected, cleared] = [0, 0];
@@ -71,7 +63,7 @@ export async function replayDeadLetters(deployment: Deployment, options: ReplayO
       const done: Letter[] = [];
       for (const letter of batch) {
         if (signal?.aborted) break;
-        await turn(1);
+        await throttle(1);
         const stays = await (dryRun ? foresee(context, letter) : tryLetter(context, letter, confirmed));
         if (stays) kept.push(stays);
         else done.push(letter);

@@ -15,16 +15,15 @@ import {
   selects,
   toLetter,
 } from './letter.js';
-import type { Replay, ReplayOptions } from './replay-dead-letters.js';
 
-export interface LetterOptions extends LetterFilter, Watch {
+interface LetterOptions extends LetterFilter, Watch {
   /** How soon the messages of a command that was killed come back. @default 15 */
   readonly holdSeconds?: number | undefined;
   /** How many messages are hidden at once. @default 100,000, since SQS keeps about 120,000 in flight */
   readonly mostHeld?: number | undefined;
 }
 
-export interface Gathered {
+interface Gathered {
   /** Oldest first. */
   readonly letters: readonly Letter[];
   /** Messages that were read and that the filter passed over. */
@@ -140,12 +139,27 @@ export async function listDeadLetters(deployment: Deployment, options: LetterOpt
 
 const summariesOf = (letters: readonly Letter[]): LetterSummary[] => letters.map(({ summary }) => summary);
 
-export interface DropOptions extends Omit<ReplayOptions, 'confirmCascades'> {
+/** What a replay and a drop both take. */
+export interface ActionOptions extends LetterOptions {
+  /** Messages a second. @default no limit but the write rate */
+  readonly rate?: number | undefined;
+  readonly dryRun?: boolean | undefined;
+}
+
+/** Counts of messages. Those that were skipped or failed are still in the DLQ. */
+export interface ActionCounts extends Omit<Gathered, 'letters'> {
+  readonly replayed: number;
+  /** Their rule is paused or only observes, or they were not tried: in a dry run, or after an interruption. */
+  readonly skipped: number;
+  readonly failed: number;
+}
+
+interface DropOptions extends ActionOptions {
   /** Is shown exactly the messages that would go, and throws to keep them. */
   confirm(groups: readonly LetterGroup[]): Promise<void>;
 }
 
-export interface Drop extends Omit<Replay, 'kept' | 'wouldReplay'> {
+export interface Drop extends ActionCounts {
   readonly dropped: number;
   readonly wouldDrop?: number;
   readonly groups: readonly LetterGroup[];
@@ -153,7 +167,7 @@ export interface Drop extends Omit<Replay, 'kept' | 'wouldReplay'> {
 
 export async function dropDeadLetters(deployment: Deployment, options: DropOptions): Promise<Drop> {
   const { dryRun, rate, signal, onProgress, confirm } = options;
-  const turn = rateLimit(deployment.context.clock, rate);
+  const throttle = rateLimit(deployment.context.clock, rate);
   let [selected, dropped, failed] = [0, 0, 0];
 
   // To drop one rule's letters must not lose another's work.
@@ -165,7 +179,7 @@ export async function dropDeadLetters(deployment: Deployment, options: DropOptio
     await confirm(groups);
     await voidReceipts(deployment.context);
     for (const batch of chunk(letters, Math.ceil(Math.min(100, rate ?? 100)))) {
-      await turn(batch.length);
+      await throttle(batch.length);
       if (signal?.aborted) break;
       const left = await held.delete(batch.map(({ summary }) => summary.id));
       dropped += batch.length - left.length;
