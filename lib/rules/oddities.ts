@@ -1,0 +1,1 @@
+export type { AnomalyCount as Oddity } from './anomalies.js';
