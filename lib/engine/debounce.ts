@@ -9,18 +9,10 @@ import { keyId } from '../map/key.js';
 import type { Context } from './engine.js';
 import { isDone, jobOf, queueAfresh } from './jobs/outbox.js';
 import type { Relation } from './relation.js';
-import { expiry, parse, readDocument, STATE_TABLE, stateKey, updateDocument } from './state/state-table.js';
+import { parseDocument, readDocument, updateDocument } from './state/documents.js';
+import { expiry, STATE_TABLE, stateKey } from './state/state-table.js';
+import { DEBOUNCE_STATE, type DebounceState } from './state/stored-shapes.js';
 import type { Task } from './task.js';
-
-/** Kept only for a source with many dependents. */
-interface DebounceState {
-  /** When the pages that have been handed out should be done, going by the write rate. */
-  readonly busyUntil: number;
-  /** How long the running walk takes in all. */
-  readonly milliseconds: number;
-  /** A walk is in the queue that starts no sooner than this. */
-  readonly dueAt?: number | undefined;
-}
 
 /** By how much the clocks of two handlers may differ. */
 const SKEW_MILLISECONDS = 500;
@@ -50,7 +42,7 @@ export async function mayContinue(
 ): Promise<boolean> {
   if (!canWait(context)) return true;
   const { clock, tuning } = context;
-  const state = await readDocument<DebounceState>(context, key);
+  const state = await readDocument(context, DEBOUNCE_STATE, key);
   if (isWaiting(context, state)) return false;
   if (!state || clock.now() >= state.busyUntil + WINDOW_MILLISECONDS) return true;
   // The change was delivered again, and the walk that runs is its own. Its idempotency keys skip the `rest`.
@@ -65,7 +57,7 @@ export async function mayContinue(
   // Queue before saying so: the other way round, a crash in between would have later walks dropped for nothing.
   await queueAfresh(context, [{ task: restartAt(dueAt), delaySeconds: (dueAt - clock.now()) / 1000 }]);
   const withDueAt = (stored = state): DebounceState => ({ ...stored, dueAt: Math.max(dueAt, stored.dueAt ?? 0) });
-  await updateDocument(context, key, withDueAt, expiry(clock, 1));
+  await updateDocument(context, DEBOUNCE_STATE, key, withDueAt, expiry(clock, 1));
   return false;
 }
 
@@ -78,7 +70,7 @@ export async function noteProgress(context: Context, key: Key, items: number): P
     state && state.busyUntil > now
       ? { ...state, busyUntil: state.busyUntil + more, milliseconds: state.milliseconds + more }
       : { ...state, busyUntil: now + more, milliseconds: more };
-  await updateDocument(context, key, extended, expiry(context.clock, 1));
+  await updateDocument(context, DEBOUNCE_STATE, key, extended, expiry(context.clock, 1));
 }
 
 /** Gives a test of whether a walk of a source is still to start. It will reach whatever can be found by now. */
@@ -91,5 +83,5 @@ export async function awaitedWalks(
   if (!canWait(context) || relation.find.by === 'index') return () => false;
   const keyFor = (source: Key): Key => debounceKey(relation, source);
   const found = await context.store.getAll(STATE_TABLE, sources.map(keyFor));
-  return (source) => isWaiting(context, parse<DebounceState>(found(keyFor(source))));
+  return (source) => isWaiting(context, parseDocument(DEBOUNCE_STATE, found(keyFor(source))));
 }

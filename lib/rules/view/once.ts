@@ -8,14 +8,16 @@
 
 import { dependenciesOf } from '../../engine/derived/dependencies.js';
 import type { Context } from '../../engine/engine.js';
+import { parseDocument, updateDocument } from '../../engine/state/documents.js';
 import { ruleStateIf } from '../../engine/state/rule-state.js';
-import { expiry, parse, STATE_TABLE, stateItem, stateKey, updateDocument } from '../../engine/state/state-table.js';
+import { expiry, STATE_TABLE, stateItem, stateKey } from '../../engine/state/state-table.js';
 import { asObserved, type Write } from '../../engine/write.js';
 import type { Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import { keyId } from '../../map/key.js';
 import { isFeed, type ViewRule } from './rule.js';
 import type { ClaimChange, ViewTarget } from './target.js';
+import { CLAIM_CHANGE } from './target.js';
 
 const DAY_MILLISECONDS = 86_400_000;
 /** A record acts for a day less than a watermark lasts, so an expired one never lets it act again. */
@@ -59,7 +61,7 @@ export async function dueWatermarks(
   const due = new Map<ViewTarget, Write>();
   for (const target of changed) {
     const [{ turn: record }, key] = [target, watermarkKey(rule, target)];
-    const handled = parse<ClaimChange>(found(key));
+    const handled = parseDocument(CLAIM_CHANGE, found(key));
     if (!record || record.at < since || (isFeed(rule) ? handled : !isLater(record, handled))) continue;
     const json = { S: JSON.stringify(record) };
     const item = stateItem(key, { json, nonce: { S: random.nonce() }, ...expiry(clock, KEPT_DAYS) });
@@ -78,5 +80,5 @@ export async function advanceWatermark(context: Context, rule: ViewRule, target:
   if (mayWait && !(await context.store.get(rule.to.table, target.key))) return;
   const latest = (handled: ClaimChange | undefined): ClaimChange | undefined =>
     isLater(record, handled) ? record : handled;
-  await updateDocument(context, watermarkKey(rule, target), latest, expiry(context.clock, KEPT_DAYS));
+  await updateDocument(context, CLAIM_CHANGE, watermarkKey(rule, target), latest, expiry(context.clock, KEPT_DAYS));
 }

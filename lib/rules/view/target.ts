@@ -1,5 +1,6 @@
 /** The unit of a view's work: one key, as far as one owner has a say in it. Pure. */
 
+import { z } from 'zod';
 import type { LinkTarget } from '../../engine/links.js';
 import { type Marker, markerOf } from '../../engine/marker.js';
 import type { ItemTask } from '../../engine/task.js';
@@ -10,11 +11,12 @@ import { claimsOf, keyOfEntry, type Owner } from './claims.js';
 import { type FeedRule, isFeed, type ViewRule } from './rule.js';
 
 /** A record in which an owner started or stopped claiming a key. */
-export interface ClaimChange {
-  readonly starts: boolean;
-  readonly sequence: string;
-  readonly at: number;
-}
+export type ClaimChange = Readonly<z.infer<typeof CLAIM_CHANGE>>;
+export const CLAIM_CHANGE = z.object({
+  starts: z.boolean(),
+  sequence: z.string().regex(/^\d+$/),
+  at: z.number(),
+});
 
 export interface ViewTarget extends LinkTarget {
   /** Without it, `key` is that of a source whose view has no legal key, or of an orphan. */

@@ -18,7 +18,15 @@ import { digestOf } from './ownership.js';
 import { viewPlanner } from './planner.js';
 import { isFeed, roleOf, type ViewRule } from './rule.js';
 import { sideTasks } from './side-tasks.js';
-import { isWrittenBy, ownerId, targetOfItem, targetsOfSource, type ViewTarget, type ViewTask } from './target.js';
+import {
+  CLAIM_CHANGE,
+  isWrittenBy,
+  ownerId,
+  targetOfItem,
+  targetsOfSource,
+  type ViewTarget,
+  type ViewTask,
+} from './target.js';
 import { leftToWalks } from './walks.js';
 
 export const RECONCILE_VIEWS: TaskKind<ViewRule, ViewTask> = {
@@ -34,7 +42,7 @@ export const RECONCILE_VIEWS: TaskKind<ViewRule, ViewTask> = {
     waited: FIELD.flag,
     moves: FIELD.flag,
     lost: z.string().optional(),
-    turn: z.strictObject({ starts: z.boolean(), sequence: z.string().regex(/^\d+$/), at: z.number() }).optional(),
+    turn: CLAIM_CHANGE.strict().optional(),
   },
   group: ({ ofSource, targets }) => (ofSource ? targets[0]?.source : undefined),
   run: reconcileItems,
