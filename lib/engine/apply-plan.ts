@@ -3,23 +3,14 @@ import { type Key, writeUnits } from '../map/attribute-value.js';
 import { keyId } from '../map/key.js';
 import { formatPath } from '../map/path.js';
 import type { Rule, WritingRule } from '../map/rule.js';
-import { type Cause, RequestError } from './cause.js';
-import { type Context, outOfTime } from './engine.js';
+import { RequestError } from './cause.js';
+import { type Context, outOfTime } from './context.js';
 import { queueDeletions } from './jobs/outbox.js';
 import { takeTurn } from './pacer.js';
-import type { Plan } from './plan.js';
+import type { Deletions, Plan, SharedPlan, Status } from './plan.js';
 import { isPaused } from './state/pause.js';
 import type { PendingLosses } from './undo/pending-losses.js';
 import { stamped, type Write } from './write.js';
-
-export type Status = 'right' | 'written' | 'refused' | { readonly cause: Cause; readonly permanent?: boolean };
-
-/** Plans that are carried out in one request. Whoever comes to it first sends it. */
-export interface SharedPlan {
-  /** One that stands for several rules' plans, or those of one transaction. */
-  readonly plans: readonly Plan[];
-  status?: Promise<Status>;
-}
 
 /** A transaction takes 100 actions, and one is the check. The stream handler has no time to wait for the capacity of so many. */
 export const WRITES_PER_CHECK = { worker: 99, command: 99, stream: 10 };
@@ -171,20 +162,6 @@ function inOneTransaction(write: Write, checks: readonly Write[]): Write[] {
   const own = checks.filter(({ table, key }) => table === write.table && keyId(key) === keyId(write.key));
   const conditions = [write, ...own].flatMap((part) => part.conditions);
   return [{ ...write, conditions }, ...checks.filter((check) => !own.includes(check))];
-}
-
-/** What one write of a cascade took. */
-export interface Deletions {
-  readonly rule: string;
-  readonly key: Key;
-  /** The list or map that lost elements. Without it, the item itself went. */
-  readonly each?: string | undefined;
-  /** One for each deletion: `null` where the reference makes no legal key. */
-  readonly sources: readonly (Key | null)[];
-  /** Only the reference went, and the item or the element stays. */
-  readonly unlinks?: boolean | undefined;
-  /** A write that failed, or whose retry was refused, may still have landed. */
-  readonly sure: boolean;
 }
 
 /** Leaves a trace of whatever the plan's write deleted. */

@@ -11,7 +11,7 @@ import { owns } from '../map/outputs.js';
 import { readPath } from '../map/path.js';
 import type { WritingRule } from '../map/rule.js';
 import { affects, type Change } from './change.js';
-import type { Context } from './engine.js';
+import type { Context } from './context.js';
 import type { Plan } from './plan.js';
 import { type Revision, readDocument, updateDocument } from './state/documents.js';
 import { expiry, stateKey } from './state/state-table.js';

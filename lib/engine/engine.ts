@@ -1,22 +1,18 @@
-import pLimit, { type LimitFunction } from 'p-limit';
 import type { Key } from '../map/attribute-value.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import type { Sightings } from '../map/guard.js';
 import { type Rule, storeOf } from '../map/rule.js';
-import type { Joint } from './joint.js';
-import { Pacer } from './pacer.js';
+import { type Paced, Pacer } from './pacer.js';
 import type { Clock, Ports } from './ports.js';
 import type { RemoteStore } from './remote-store.js';
 import type { Pause, Rollout, RuleState } from './state/stored-shapes.js';
-import { Store } from './store.js';
-import type { Origin } from './task.js';
 import { TUNING, type Tuning, workersFor } from './tuning.js';
 
 export interface EngineOptions {
   readonly map: FanoutMap;
   readonly ports: Ports;
   /** A stream handler must never hold up its shard. A command works alone, and has the whole write rate. */
-  readonly role: 'stream' | 'worker' | 'command';
+  readonly role: Paced['role'];
   /** How many workers share the write rate. @default as many as it needs */
   readonly workers?: number | undefined;
   /** What follows a deployment that adds or changes a rule. @default an automatic backfill, at once */
@@ -39,15 +35,13 @@ export interface Wrote {
 }
 
 /** What lasts as long as one execution environment. */
-export interface Engine extends Ports {
+export interface Engine extends Ports, Paced {
   readonly map: FanoutMap;
-  readonly role: EngineOptions['role'];
   readonly workers: number;
   readonly rollout: Rollout;
   readonly stores: ReadonlyMap<string, RemoteStore>;
   readonly tuning: Tuning;
   readonly trace?: EngineOptions['trace'];
-  readonly pacers: { readonly overall: Pacer; readonly partition: Pacer };
   readonly caches: {
     readonly throttles: Cache<void>;
     readonly removedRules: Cache<{ readonly rule: Rule; readonly removedAt: number }[]>;
@@ -62,23 +56,6 @@ export interface Engine extends Ports {
 export interface LocalSightings {
   known: Sightings;
   stored: Sightings;
-}
-
-/** What lasts as long as one invocation. */
-export interface Context extends Engine {
-  readonly store: Store;
-  /** No new work starts after this, which leaves time to queue the rest. */
-  readonly deadline: number;
-  readonly inFlight: LimitFunction;
-  /** Transactions that check the same source would cancel each other. */
-  readonly oneAtATime: LimitFunction;
-  readonly budget: { writes: number };
-  /** Where the task runs beside those of other rules on the same items. */
-  readonly joint?: Joint;
-  /** The batch of records, or the job, that the task at hand came of. */
-  readonly origin?: Origin;
-  /** The task at hand comes of a backfill. */
-  readonly backfill?: boolean;
 }
 
 /** With their bursts, the workers and a stream handler together stay under half of a partition's 1,000 units a second. */
@@ -121,29 +98,11 @@ export function createEngine({ map, ports, role, rollout, ...options }: EngineOp
   };
 }
 
-const LONGEST_MARGIN_MILLISECONDS = 30_000;
-
-export function begin(engine: Engine, millisecondsLeft = Number.POSITIVE_INFINITY): Context {
-  const { tuning, role, clock } = engine;
-  const usable = millisecondsLeft - Math.min(LONGEST_MARGIN_MILLISECONDS, millisecondsLeft / 3);
-  const deadline = clock.now() + (role === 'stream' ? Math.min(usable, tuning.inlineMilliseconds) : usable);
-  return {
-    ...engine,
-    deadline,
-    store: new Store(engine, deadline),
-    inFlight: pLimit(tuning.concurrency),
-    oneAtATime: pLimit(1),
-    budget: { writes: role === 'stream' ? tuning.inlineWrites : Number.POSITIVE_INFINITY },
-  };
-}
-
 /** False for a rule whose store is not within this engine's reach. */
 export function reaches({ stores }: Engine, rule: Rule): boolean {
   const store = storeOf(rule);
   return store === undefined || stores.has(store);
 }
-
-export const outOfTime = ({ clock, deadline }: Context): boolean => clock.now() > deadline;
 
 /** Remembers a read for a short while. Never for sources: a source read may not serve a later observation. */
 export class Cache<T> {
@@ -170,4 +129,5 @@ export class Cache<T> {
   }
 }
 
+export { begin, type Context, outOfTime } from './context.js';
 export type { Rollout } from './state/stored-shapes.js';

@@ -7,14 +7,13 @@ import { hash } from '../map/fingerprint.js';
 import { logDeletions } from './apply-plan.js';
 import { RequestError } from './cause.js';
 import { type Change, lacksImage } from './change.js';
+import type { Context } from './context.js';
 import { readRecords } from './derived/read-records.js';
-import type { Context } from './engine.js';
 import { queueRetries } from './jobs/dead-letters.js';
 import { attempt, attemptJointly, dispatch } from './jobs/dispatch.js';
 import { CHORES, parseMessage } from './jobs/message.js';
 import { asCurrent, isDone, jobOf, keyOfJob, type ReceivedJob, requeue } from './jobs/outbox.js';
 import { voidReceipts } from './jobs/receipts.js';
-import { isJoint } from './joint.js';
 import { taskKindOf } from './kind.js';
 import { causeOf } from './retry.js';
 import { adoptMap } from './rollout/adopt-map.js';
@@ -25,7 +24,7 @@ import { pauses, recentPause } from './state/pause.js';
 import { readRuleState } from './state/rule-state.js';
 import { expiry, stateItem } from './state/state-table.js';
 import type { Pause } from './state/stored-shapes.js';
-import { hasTargets, interrupted, type Origin, Outcome, type Task } from './task.js';
+import { hasTargets, interrupted, isJoint, type Origin, Outcome, type Task } from './task.js';
 
 /**
  * The stream handler: does a small, bounded amount of work and queues the rest, so that nothing holds up a shard.

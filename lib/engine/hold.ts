@@ -18,7 +18,8 @@ import {
   sight,
 } from '../map/guard.js';
 import type { Rule } from '../map/rule.js';
-import type { Context, Engine, LocalSightings } from './engine.js';
+import type { Context } from './context.js';
+import type { Engine, LocalSightings } from './engine.js';
 import { causeOf } from './retry.js';
 import { requestBackfill } from './rollout/backfill.js';
 import { restartRollout } from './rollout/rollout-state.js';

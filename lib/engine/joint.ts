@@ -6,55 +6,14 @@
 
 import { compact, groupBy, range, uniq, uniqBy } from 'es-toolkit';
 import { type AttributeValue, type Item, itemSize, type Key, sameItem, sameValue } from '../map/attribute-value.js';
-import type { FanoutMap, Table } from '../map/fanout-map.js';
+import type { Table } from '../map/fanout-map.js';
 import { keyId } from '../map/key.js';
 import { childOf, outermost, readPath, type Step } from '../map/path.js';
-import { isWriting, type WritingRule } from '../map/rule.js';
-import type { SharedPlan } from './apply-plan.js';
-import { passesOf } from './kind.js';
-import type { Plan } from './plan.js';
+import type { WritingRule } from '../map/rule.js';
+import type { Plan, SharedPlan } from './plan.js';
 import type { Page, Scan } from './ports.js';
-import type { BackfillStep } from './rollout/backfill.js';
 import type { Found, Store } from './store.js';
-import { hasTargets, type Job, type Task } from './task.js';
 import { itemAfter } from './write.js';
-
-/** Tasks of several rules, on the same items or the same page, as one message. */
-export interface JointTask extends Task {
-  readonly kind: 'joint';
-  readonly tasks: readonly Task[];
-}
-
-export const isJoint = (task: Task): task is JointTask => task.kind === 'joint';
-
-/** Groups the jobs that may run as a joint. A retry stays alone, so that one rule's trouble stays its own. */
-export function inJoints(map: FanoutMap, jobs: readonly Job[]): Job[][] {
-  const writers = [...map.rules.values()].filter(isWriting);
-  const idOf = ({ task, stalls, delaySeconds, postponed }: Job): string | undefined => {
-    if (stalls !== undefined || postponed) return undefined;
-    if (task.kind === 'backfill') return pageOf(map, task as BackfillStep);
-    const rule = writers.find(({ name }) => name === task.rule);
-    if (!rule || !hasTargets(task)) return undefined;
-    const hasPartner = writers.some((other) => other !== rule && other.to === rule.to);
-    return hasPartner
-      ? JSON.stringify([rule.to.name, delaySeconds, task.targets.map(({ key }) => keyId(key))])
-      : undefined;
-  };
-  const groups = new Map<string | Job, Job[]>();
-  for (const job of jobs) {
-    const id = idOf(job) ?? job;
-    const group = groups.get(id);
-    if (group?.every(({ task }) => task.rule !== job.task.rule)) group.push(job);
-    else groups.set(group ? job : id, [job]);
-  }
-  return [...groups.values()];
-}
-
-function pageOf(map: FanoutMap, { rule: name, pass, segment, cursor }: BackfillStep): string | undefined {
-  const rule = map.rules.get(name);
-  const table = rule && passesOf(rule)[pass]?.table;
-  return table && JSON.stringify([table.name, segment, cursor && keyId(cursor)]);
-}
 
 interface Reader {
   readonly table: Table;
@@ -188,3 +147,5 @@ function mergeValues(
   const elements = compact(range(length).map(at));
   return elements.length === length ? { L: elements } : null;
 }
+
+export { isJoint } from './task.js';

@@ -9,7 +9,7 @@ import type { Entity, FanoutMap, Table } from '../map/fanout-map.js';
 import { keyId, keyOf } from '../map/key.js';
 import { entitiesOf, type Rule, type RuleCompiler, type WritingRule } from '../map/rule.js';
 import type { Change } from './change.js';
-import type { Context } from './engine.js';
+import type { Context } from './context.js';
 import type { Observation, Plan } from './plan.js';
 import type { Relation } from './relation.js';
 import { STATE_TABLE } from './state/state-table.js';

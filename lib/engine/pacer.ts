@@ -3,9 +3,8 @@ import { attributeOf, type Item, itemSize, sameValue, writeUnits } from '../map/
 import type { Index, Table } from '../map/fanout-map.js';
 import { keyAttributes, partitionAttributes } from '../map/key.js';
 import { RequestError } from './cause.js';
-import type { Context, Engine } from './engine.js';
 import type { Plan } from './plan.js';
-import type { Clock, Page, Scan } from './ports.js';
+import type { Clock } from './ports.js';
 import { STATE_TABLE } from './state/state-table.js';
 import { itemAfter, type Write } from './write.js';
 
@@ -15,7 +14,6 @@ export interface Rate {
   readonly burst: number;
 }
 
-const READ_UNIT_BYTES = 4096;
 const MOST_REMEMBERED = 10_000;
 
 /** Spaces out writes, separately for each lane: a token bucket kept as the time at which each lane is next free. */
@@ -45,10 +43,17 @@ export class Pacer {
   }
 }
 
+/** The part of an engine that pacing needs. */
+export interface Paced {
+  readonly role: 'stream' | 'worker' | 'command';
+  readonly clock: Clock;
+  readonly pacers: { readonly overall: Pacer; readonly partition: Pacer };
+}
+
 /** The stream handler queues a write rather than wait longer than this for capacity. */
 const STREAM_PATIENCE_MILLISECONDS = 100;
 
-const latestStart = ({ role, clock }: Engine, deadline: number): number =>
+const latestStart = ({ role, clock }: Paced, deadline: number): number =>
   role === 'stream' ? Math.min(deadline, clock.now() + STREAM_PATIENCE_MILLISECONDS) : deadline;
 
 /** Units that fall on one partition key of a table or an index. */
@@ -63,7 +68,7 @@ const laneOf = (table: Table, item: Item, index?: Index): string =>
 
 /** Waits until a plan's write may be sent. Gives false if that would be too late. */
 export async function takeTurn(
-  context: Context,
+  context: Paced & { readonly deadline: number },
   write: Write,
   plan: Pick<Plan, 'checks' | 'bytes' | 'observation'>,
   inTransaction = false,
@@ -85,7 +90,7 @@ export async function takeTurn(
  * Waits until items of the state table may be written: all the links to one source share a partition key.
  * A task adds all its links or none, so a worker that has no time to wait goes ahead, or the task might never end.
  */
-export async function waitForStateCapacity(engine: Engine, deadline: number, items: readonly Item[]): Promise<void> {
+export async function waitForStateCapacity(engine: Paced, deadline: number, items: readonly Item[]): Promise<void> {
   const latest = latestStart(engine, deadline);
   for (const [lane, together] of Object.entries(groupBy(items, (item) => laneOf(STATE_TABLE, item)))) {
     const units = sumBy(together, (item) => writeUnits(itemSize(item)));
@@ -95,14 +100,6 @@ export async function waitForStateCapacity(engine: Engine, deadline: number, ite
         'Many writes to one partition of the state table were left to the workers.',
       );
   }
-}
-
-/** Read units are kept to the same rate as write units. A page's size shows only once it is read, so the next waits for it. */
-export async function pacedScan({ store, pacers, deadline }: Context, scan: Scan): Promise<Page> {
-  await pacers.overall.turn('scan', 0, deadline);
-  const page = await store.scan(scan);
-  await pacers.overall.turn('scan', sumBy(page.items, itemSize) / READ_UNIT_BYTES, deadline);
-  return page;
 }
 
 /** An index that falls behind throttles its table, so each entry that a write adds, changes or removes is paced too. */

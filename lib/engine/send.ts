@@ -10,7 +10,7 @@ import type { Destination, Rule } from '../map/rule.js';
 import { reportObserved } from './apply-plan.js';
 import { RequestError } from './cause.js';
 import { type Change, lacksImage } from './change.js';
-import { type Context, outOfTime } from './engine.js';
+import { type Context, outOfTime } from './context.js';
 import { encode, inRequests } from './jobs/outbox.js';
 import type { TaskKind } from './kind.js';
 import { drain, retry, sideBySide } from './retry.js';

@@ -10,6 +10,7 @@ import { drain, retry, sideBySide } from './retry.js';
 import { STATE_TABLE } from './state/state-table.js';
 import type { Write } from './write.js';
 
+const READ_UNIT_BYTES = 4096;
 const KEYS_PER_GET = 100;
 const ITEMS_PER_PUT = 25;
 const BATCHES_IN_FLIGHT = 4;
@@ -68,6 +69,15 @@ export class Store {
 
   scan(scan: Scan): Promise<Page> {
     return retry(this.engine, this.deadline, () => this.engine.database.scan(scan));
+  }
+
+  /** Read units are kept to the same rate as write units. A page's size shows only once it is read, so the next waits for it. */
+  async pacedScan(scan: Scan): Promise<Page> {
+    const { overall } = this.engine.pacers;
+    await overall.turn('scan', 0, this.deadline);
+    const page = await this.scan(scan);
+    await overall.turn('scan', sumBy(page.items, itemSize) / READ_UNIT_BYTES, this.deadline);
+    return page;
   }
 
   /**

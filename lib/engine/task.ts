@@ -33,6 +33,29 @@ export interface ItemTask<T extends Target = Target> extends Task {
   readonly backfill?: boolean | undefined;
 }
 
+/** One page of one segment of one pass of a backfill. */
+export interface BackfillStep {
+  readonly kind: 'backfill';
+  readonly rule: string;
+  readonly id: string;
+  readonly pass: number;
+  readonly segment: number;
+  readonly cursor?: Key | undefined;
+  /** Items of the segment before the cursor. */
+  readonly scanned: number;
+  /** Of those, while the rule is rolled out: how many it matched, and on how many it caused a loss. */
+  readonly matched?: number | undefined;
+  readonly losses?: number | undefined;
+}
+
+/** Tasks of several rules, on the same items or the same page, as one message. */
+export interface JointTask extends Task {
+  readonly kind: 'joint';
+  readonly tasks: readonly Task[];
+}
+
+export const isJoint = (task: Task): task is JointTask => task.kind === 'joint';
+
 export const hasTargets = (task: Task): task is ItemTask => 'targets' in task;
 
 export const keysOfTargets = (targets: readonly Target[]): Key[] => targets.map(({ key }) => key);

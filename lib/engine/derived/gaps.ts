@@ -13,7 +13,7 @@ import { nodesAt, type RuleOutput, touches } from '../../map/outputs.js';
 import { differAt, edited, formatPath, type Path, readPath, startsWith } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
 import { affects, type Change, lacksImage } from '../change.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { sideBySide } from '../retry.js';
 import { parseDocument, updateDocument } from '../state/documents.js';
 import { expiry, STATE_TABLE, stateKey } from '../state/state-table.js';

@@ -9,7 +9,7 @@ import type { Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
 import { isWriting, type Rule } from '../../map/rule.js';
 import type { Change } from '../change.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { tasksOf } from '../jobs/dispatch.js';
 import { queueAfresh } from '../jobs/outbox.js';
 import { type Chore, FIELD } from '../kind.js';

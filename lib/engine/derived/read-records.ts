@@ -2,7 +2,7 @@
 
 import type { Table } from '../../map/fanout-map.js';
 import type { Change } from '../change.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { notice, shareSightings } from '../hold.js';
 import { kindOf } from '../kind.js';
 import { causeOf } from '../retry.js';

@@ -9,7 +9,7 @@ import type { Entity } from '../../map/fanout-map.js';
 import { matchKey } from '../../map/match-key.js';
 import { type RuleOutput, touches } from '../../map/outputs.js';
 import { isWriting, type Rule } from '../../map/rule.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { keepsLedger, passesOf, scannedBy } from '../kind.js';
 import type { Plan } from '../plan.js';
 import { isCurrent, ruleStateIf } from '../state/rule-state.js';

@@ -1,7 +1,7 @@
 /** How work waits for a rule that it depends on. */
 
 import type { Rule } from '../../map/rule.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { rulesWithParkedWork } from '../jobs/parked.js';
 import { keepsLedger } from '../kind.js';
 import { isPaused } from '../state/pause.js';

@@ -13,7 +13,7 @@ import { isExistence } from '../../map/outputs.js';
 import { differAt } from '../../map/path.js';
 import { isWriting, type Rule } from '../../map/rule.js';
 import { type Change, lacksImage } from '../change.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { queue } from '../jobs/outbox.js';
 import type { Plan } from '../plan.js';
 import { sideBySide } from '../retry.js';

@@ -2,7 +2,7 @@
 
 import { omit } from 'es-toolkit';
 import type { Cause } from '../cause.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { causeOf, sideBySide } from '../retry.js';
 import {
   commonest,

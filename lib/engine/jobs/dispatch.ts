@@ -4,11 +4,12 @@ import { partition, sum } from 'es-toolkit';
 import type { Table } from '../../map/fanout-map.js';
 import type { Rule } from '../../map/rule.js';
 import type { Change } from '../change.js';
+import { type Context, outOfTime } from '../context.js';
 import { inBackfill } from '../derived/dependencies.js';
 import { settledChildren } from '../derived/unsettled.js';
-import { type Context, type Engine, outOfTime } from '../engine.js';
+import type { Engine } from '../engine.js';
 import { shareSightings } from '../hold.js';
-import { inJoints, Joint } from '../joint.js';
+import { Joint } from '../joint.js';
 import { kindOf, taskKindOf } from '../kind.js';
 import { causeOf, sideBySide } from '../retry.js';
 import { readRuleState } from '../state/rule-state.js';
@@ -25,6 +26,7 @@ import {
   type Task,
 } from '../task.js';
 import { queueRetries } from './dead-letters.js';
+import { inJoints } from './group-jobs.js';
 import { queue, queueAfresh } from './outbox.js';
 
 /** What a batch of records from one table means. A change that no rule reads gives nothing. Pure. */

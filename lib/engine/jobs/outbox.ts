@@ -5,17 +5,27 @@ import type { Key } from '../../map/attribute-value.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { fingerprint, hash } from '../../map/fingerprint.js';
 import { ruleKnownAs, storedNameOf, storeOf } from '../../map/rule.js';
-import type { Deletions } from '../apply-plan.js';
+import type { Context } from '../context.js';
 import { unfinishedUpstream } from '../derived/waiting.js';
-import type { Context } from '../engine.js';
-import { inJoints, isJoint, type JointTask } from '../joint.js';
 import { taskKindOf } from '../kind.js';
+import type { Deletions } from '../plan.js';
 import type { Message, QueueName } from '../ports.js';
 import { drain, sideBySide } from '../retry.js';
 import { permitsLosses } from '../rollout/rollout-state.js';
 import { isCurrent, readRuleState } from '../state/rule-state.js';
 import { STATE_TABLE, stateKey } from '../state/state-table.js';
-import { hasTargets, type ItemTask, type Job, keysOfTargets, type Origin, type Target, type Task } from '../task.js';
+import {
+  hasTargets,
+  type ItemTask,
+  isJoint,
+  type Job,
+  type JointTask,
+  keysOfTargets,
+  type Origin,
+  type Target,
+  type Task,
+} from '../task.js';
+import { inJoints } from './group-jobs.js';
 import { park, rulesWithParkedWork, unpark } from './parked.js';
 
 export const JOB_VERSION = 1;

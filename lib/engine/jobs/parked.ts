@@ -4,8 +4,8 @@
  */
 
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { Context } from '../engine.js';
-import { outOfTime } from '../engine.js';
+import type { Context } from '../context.js';
+import { outOfTime } from '../context.js';
 import type { Message } from '../ports.js';
 import { sideBySide } from '../retry.js';
 import { deletion, STATE_TABLE, stateItem, stateKey, textAt } from '../state/state-table.js';

@@ -7,7 +7,7 @@ import { omit } from 'es-toolkit';
 import type { Key } from '../../map/attribute-value.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import { distinctKeys } from '../../map/key.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { taskKindOf } from '../kind.js';
 import { parseDocument, updateDocument } from '../state/documents.js';
 import { expiry, numberAt, STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';

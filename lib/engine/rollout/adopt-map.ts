@@ -2,7 +2,7 @@ import { isEqual, uniqWith } from 'es-toolkit';
 import { withRuleAlone } from '../../map/compile/compile-map.js';
 import type { MapConfig } from '../../map/config.js';
 import { namesOf, type Rule, storeOf } from '../../map/rule.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { reviewHolds } from '../hold.js';
 import { releaseParkedWork } from '../jobs/outbox.js';
 import { kindsOf } from '../kind.js';

@@ -1,26 +1,10 @@
 import { partition, sortBy } from 'es-toolkit';
-import type { Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { queueAfresh } from '../jobs/outbox.js';
 import { filtersHoldAt, readDeployedMap, updateRuleState } from '../state/rule-state.js';
 import type { Backfill, RuleState } from '../state/stored-shapes.js';
-import type { Job } from '../task.js';
-
-/** One page of one segment of one pass of a backfill. */
-export interface BackfillStep {
-  readonly kind: 'backfill';
-  readonly rule: string;
-  readonly id: string;
-  readonly pass: number;
-  readonly segment: number;
-  readonly cursor?: Key | undefined;
-  /** Items of the segment before the cursor. */
-  readonly scanned: number;
-  /** Of those, while the rule is rolled out: how many it matched, and on how many it caused a loss. */
-  readonly matched?: number | undefined;
-  readonly losses?: number | undefined;
-}
+import type { BackfillStep, Job } from '../task.js';
 
 const MOST_SEGMENTS = 64;
 

@@ -1,7 +1,7 @@
 import type { Item } from '../../map/attribute-value.js';
 import { entitiesOf, type WritingRule } from '../../map/rule.js';
 import { RequestError } from '../cause.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { plansOfItems } from '../kind.js';
 import type { Plan } from '../plan.js';
 

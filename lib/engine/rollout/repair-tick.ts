@@ -1,6 +1,6 @@
 /** The repairs that the tick starts. */
 
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { queueAfresh } from '../jobs/outbox.js';
 import type { Chore } from '../kind.js';
 import { causeOf } from '../retry.js';

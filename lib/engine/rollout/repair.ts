@@ -5,7 +5,7 @@
 
 import type { Table } from '../../map/fanout-map.js';
 import type { Rule } from '../../map/rule.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { streamsOf } from '../kind.js';
 import { readDocument, updateDocument } from '../state/documents.js';
 import { isCurrent, readRuleStates, updateRuleState } from '../state/rule-state.js';

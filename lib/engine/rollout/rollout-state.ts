@@ -5,7 +5,7 @@ import { compileWith, withRuleAlone } from '../../map/compile/compile-map.js';
 import type { MapConfig } from '../../map/config.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import type { Rule } from '../../map/rule.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import {
   isCurrent,
   readAllRuleStates,

@@ -2,8 +2,7 @@
 
 import type { Item } from '../../map/attribute-value.js';
 import type { Table } from '../../map/fanout-map.js';
-import type { Context } from '../engine.js';
-import { pacedScan } from '../pacer.js';
+import type { Context } from '../context.js';
 
 export interface Sample {
   readonly items: readonly Item[];
@@ -40,7 +39,7 @@ async function sampleOf(context: Context, table: Table, until: number): Promise<
     let cursor: Item | undefined;
     do {
       const limit = Math.min(scanPage, trialSample - part.length);
-      const page = await pacedScan(context, { table, segment: segments - 1, segments, cursor, limit });
+      const page = await context.store.pacedScan({ table, segment: segments - 1, segments, cursor, limit });
       part.push(...page.items);
       cursor = page.cursor;
     } while (cursor && part.length < trialSample && !isLate());

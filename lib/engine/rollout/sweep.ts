@@ -1,27 +1,24 @@
 /**
- * Deletes from the state table what no rule needs: the links and ledgers of removed rules, tallies at zero, and spare
- * entries. Tombstones expire by themselves. Every write leaves the state whole, so a rule may come back at any point:
- * its backfill renews each nonce, which defeats a delete that is under way.
+ * Deletes from the state table what no rule needs: spare links, and whatever each kind's `sweep` takes. Every write
+ * leaves the state whole, so a rule may come back at any point: its backfill renews each nonce, which defeats a delete
+ * that is under way.
  */
 
-import Big from 'big.js';
 import { chunk, uniq } from 'es-toolkit';
 import { z } from 'zod';
 import type { Item, Key } from '../../map/attribute-value.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { keyId, keyOf } from '../../map/key.js';
 import type { Rule } from '../../map/rule.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { queueAfresh } from '../jobs/outbox.js';
-import { type Chore, FIELD, keepsLedger, relationsOf } from '../kind.js';
-import { CONTRIBUTION_PREFIX, dropContributions, dropSpareEntries } from '../ledger.js';
+import { type Chore, FIELD, keepsLedger, kindsOf, relationsOf } from '../kind.js';
 import { LINK_PREFIX, linkKey } from '../links.js';
 import { sideBySide } from '../retry.js';
 import { readDocument, updateDocument } from '../state/documents.js';
 import { type RuleStates, readAllRuleStates } from '../state/rule-state.js';
 import { deletion, keyAt, STATE_TABLE, stateKey, textAt } from '../state/state-table.js';
 import { SWEEP } from '../state/stored-shapes.js';
-import { ENTRY_PREFIX, figuresOf, TALLY_PREFIX } from '../tally.js';
 import type { Outcome } from '../task.js';
 
 const DAY = 86_400_000;
@@ -81,9 +78,9 @@ export const SWEEP_STEP: Chore<SweepStep> = {
   run: sweepPage,
 };
 
-/** The first pass takes links and contributions, and the second the tallies that this left at zero, and spare entries. */
+/** The first pass takes the links. In both passes each kind takes its own items. */
 async function sweepPage(context: Context, step: SweepStep, outcome: Outcome): Promise<void> {
-  const { store, tuning, clock, telemetry } = context;
+  const { map, store, tuning, clock, telemetry } = context;
   const { startedAt, pass } = step;
   const scan = { table: STATE_TABLE, segment: 0, segments: 1, cursor: step.cursor, limit: tuning.scanPage };
   const { items, cursor } = await store.scan(scan);
@@ -92,21 +89,12 @@ async function sweepPage(context: Context, step: SweepStep, outcome: Outcome): P
   if (!isSettled(context, states)) return;
 
   const under = (prefix: string): Item[] => items.filter((item) => textAt(item, 'pk')?.startsWith(prefix));
-  if (pass === 0) {
-    for (const links of step.links ? chunk(under(LINK_PREFIX), tuning.batch) : []) await sweepLinks(context, links);
-    // A rule that has lately become another kind may still be rolled back.
-    const isRecent = ({ name }: Rule): boolean =>
-      clock.now() < (states.current.get(name)?.backfill.notBefore ?? 0) + keptFor(context.map);
-    const inUse = [...context.map.rules.values()]
-      .filter((rule) => keepsLedger(rule) || isRecent(rule))
-      .map(({ storedName }) => storedName);
-    const spare = under(CONTRIBUTION_PREFIX).filter((item) => !inUse.includes(textAt(item, 'rule') ?? ''));
-    await dropContributions(context, spare);
-  } else {
-    const empty = under(TALLY_PREFIX).filter(isEmpty);
-    await sideBySide(empty, tuning.concurrency, (tally) => store.write(deletion(tally, ['total'], ['children'])));
-    await dropSpareEntries(context, under(ENTRY_PREFIX));
-  }
+  if (pass === 0 && step.links)
+    for (const links of chunk(under(LINK_PREFIX), tuning.batch)) await sweepLinks(context, links);
+  const recent = [...map.rules.values()].filter(
+    ({ name }) => clock.now() < (states.current.get(name)?.backfill.notBefore ?? 0) + keptFor(map),
+  );
+  for (const kind of kindsOf(map)) await kind.sweep?.(context, { pass, under, recent });
 
   const ended = pass > 0 && !cursor;
   const progress = ended ? { startedAt, sweptAt: startedAt } : { aliveAt: clock.now() };
@@ -134,9 +122,4 @@ async function sweepLinks({ map, store, tuning }: Context, scanned: readonly Ite
   }
   const spare = links.filter((link) => !needed.has(keyId(keyOf(STATE_TABLE, link))));
   await sideBySide(spare, tuning.concurrency, (link) => store.write(deletion(link, ['nonce'])));
-}
-
-function isEmpty(tally: Item): boolean {
-  const { total, children } = figuresOf(tally);
-  return children === 0 && new Big(total).eq(0);
 }

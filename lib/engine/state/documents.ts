@@ -5,7 +5,7 @@ import type { z } from 'zod';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import { RequestError } from '../cause.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { asObserved } from '../write.js';
 import { STATE_TABLE, stateItem, textAt } from './state-table.js';
 

@@ -4,7 +4,7 @@ import type { Table } from '../../map/fanout-map.js';
 import { keyOf } from '../../map/key.js';
 import type { Path } from '../../map/path.js';
 import { RequestError } from '../cause.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import type { Clock } from '../ports.js';
 import { asObserved, type Write } from '../write.js';
 

@@ -1,5 +1,5 @@
 import Big from 'big.js';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { keepsLedger, type SweptPage } from '../../engine/kind.js';
 import { CONTRIBUTION_PREFIX, dropContributions, dropSpareEntries } from '../../engine/ledger.js';
 import { sideBySide } from '../../engine/retry.js';

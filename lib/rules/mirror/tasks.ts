@@ -10,7 +10,7 @@ import { z } from 'zod';
 import { onlyObserve } from '../../engine/apply-plan.js';
 import { RequestError } from '../../engine/cause.js';
 import { type Change, lacksImage } from '../../engine/change.js';
-import { type Context, outOfTime } from '../../engine/engine.js';
+import { type Context, outOfTime } from '../../engine/context.js';
 import { doubtsOf, hold } from '../../engine/hold.js';
 import type { TaskKind } from '../../engine/kind.js';
 import type { Observation } from '../../engine/plan.js';

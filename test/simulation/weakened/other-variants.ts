@@ -1,4 +1,4 @@
-import type { Context } from '../../../lib/engine/engine.js';
+import type { Context } from '../../../lib/engine/context.js';
 import { buryItems } from '../../../lib/engine/jobs/dead-letters.js';
 import { tasksOf } from '../../../lib/engine/jobs/dispatch.js';
 import { storedContribution } from '../../../lib/engine/ledger.js';
