@@ -7,24 +7,12 @@ import { FanoutError } from '../../map/fanout-error.js';
 import { RequestError } from '../cause.js';
 import type { Context } from '../context.js';
 import { asObserved } from '../write.js';
-import { STATE_TABLE, stateItem, textAt } from './state-table.js';
+import { readPartition, STATE_TABLE, stateItem, textAt } from './state-table.js';
 
 const MOST_TRIES = 20;
 
 export async function readDocument<T>({ store }: Context, schema: z.ZodType<T>, key: Key): Promise<T | undefined> {
   return parseDocument(schema, await store.get(STATE_TABLE, key));
-}
-
-/** All the items under one partition key. */
-export async function readPartition({ store }: Context, partition: string): Promise<Item[]> {
-  const items: Item[] = [];
-  let cursor: Key | undefined;
-  do {
-    const page = await store.query({ table: STATE_TABLE, partition: { S: partition }, limit: 1000, cursor });
-    items.push(...page.items);
-    cursor = page.cursor;
-  } while (cursor);
-  return items;
 }
 
 /** All the documents under one partition key, by sort key. */

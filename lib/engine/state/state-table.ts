@@ -3,9 +3,7 @@ import { FanoutError } from '../../map/fanout-error.js';
 import type { Table } from '../../map/fanout-map.js';
 import { keyOf } from '../../map/key.js';
 import type { Path } from '../../map/path.js';
-import { RequestError } from '../cause.js';
-import type { Context } from '../context.js';
-import type { Clock } from '../ports.js';
+import type { Clock, Database } from '../ports.js';
 import { asObserved, type Write } from '../write.js';
 
 /** The service's own table. docs/formats.md describes its items. No table of a map can have this name. */
@@ -53,15 +51,8 @@ function read(item: Item | undefined, name: string): Partial<{ S: string; N: str
   throw new FanoutError('state.version', 'The state table holds an item of a later format. Upgrade dynamo-fanout.');
 }
 
-const MOST_TRIES = 20;
-
-/** A small piece of JSON in the state table that is replaced whole, on condition of its nonce. */
-export async function readDocument<T>({ store }: Context, key: Key): Promise<T | undefined> {
-  return parse<T>(await store.get(STATE_TABLE, key));
-}
-
 /** All the items under one partition key. */
-export async function readPartition({ store }: Context, partition: string): Promise<Item[]> {
+export async function readPartition({ store }: { store: Pick<Database, 'query'> }, partition: string): Promise<Item[]> {
   const items: Item[] = [];
   let cursor: Key | undefined;
   do {
@@ -70,40 +61,4 @@ export async function readPartition({ store }: Context, partition: string): Prom
     cursor = page.cursor;
   } while (cursor);
   return items;
-}
-
-/** All the documents under one partition key, by sort key. */
-export async function readDocuments<T>(context: Context, partition: string): Promise<Map<string, T>> {
-  const documents = new Map<string, T>();
-  for (const item of await readPartition(context, partition)) {
-    const [name, document] = [textAt(item, 'sk'), parse<T>(item)];
-    if (name !== undefined && document !== undefined) documents.set(name, document);
-  }
-  return documents;
-}
-
-/** It may run several times, and may see its own result. Giving back what it was given writes nothing. */
-export type Revision<T> = (current: T | undefined) => T | undefined;
-
-export async function updateDocument<T>(
-  { store, random }: Context,
-  key: Key,
-  change: Revision<T>,
-  attributes: Item = {},
-): Promise<T | undefined> {
-  for (let tries = 0; tries < MOST_TRIES; tries++) {
-    const stored = await store.get(STATE_TABLE, key);
-    const next = change(parse<T>(stored));
-    const json = JSON.stringify(next);
-    if (next === undefined || json === textAt(stored, 'json')) return next;
-    const item = stateItem(key, { json: { S: json }, nonce: { S: random.nonce() }, ...attributes });
-    const conditions = asObserved(STATE_TABLE, stored, [['nonce']]);
-    if (await store.write({ action: 'put', table: STATE_TABLE, key, item, conditions })) return next;
-  }
-  throw new RequestError('conflict', 'An item of the state table kept changing.');
-}
-
-export function parse<T>(item: Item | undefined): T | undefined {
-  const json = textAt(item, 'json');
-  return json === undefined ? undefined : (JSON.parse(json) as T);
 }
