@@ -169,9 +169,6 @@ test('a deployment adds, changes and removes rules while their jobs are queued',
     blogWith({ copies: { kept, changed: copy('changed', '{name|upper}'), added: copy('added', 'name') } }),
   );
   await world.settled();
-  // No definition computes the old name, and the rename came before this one.
-  expect((await world.fanout('approve', '--rule', 'changed', '--yes', '--json')).json.approved).toBe(true);
-  await world.settled();
   const expected = { kept: 'Countess', changed: 'COUNTESS', added: 'Countess', removed: 'Ada' };
   expect((await world.scan()).filter(({ authorId }) => authorId)).toMatchObject(Array(30).fill(expected));
   expect((await world.fanout('status', '--json')).json).toMatchObject({ deadLetters: 0, removedRules: ['removed'] });
