@@ -3,14 +3,14 @@
  * passed over records. So a handler leaves a note for as long as its map is not the adopted one.
  */
 
-import { compileWith, withRuleAlone } from '../../map/compile/compile-map.js';
+import { withRuleAlone } from '../../map/compile/compile-map.js';
 import type { MapConfig } from '../../map/config.js';
-import { FanoutError } from '../../map/fanout-error.js';
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../context.js';
 import type { Engine } from '../engine.js';
 import { causeOf } from '../retry.js';
 import { parseDocument, updateDocument } from '../state/documents.js';
+import { readableRules } from '../state/respelling.js';
 import { readDeployedMap, readRuleState, ruleStateKey } from '../state/rule-state.js';
 import { deletion, expiry, readPartition, stateKey, textAt } from '../state/state-table.js';
 import { RULE_STATE, type RuleState, UNADOPTED_MAP, type UnadoptedMap } from '../state/stored-shapes.js';
@@ -59,7 +59,8 @@ export async function repairDeployments(context: Context): Promise<void> {
 
 async function repairAfter(context: Context, { config, quietAt, filters }: UnadoptedMap): Promise<void> {
   const { map, rollout } = context;
-  const theirs = rulesOf(context, config);
+  // If this release cannot read their map, every rule counts as differing.
+  const theirs = readableRules(map, config);
   const twinOf = ({ storedName }: Rule, rules: Iterable<Rule>): Rule | undefined =>
     [...rules].find((other) => other.storedName === storedName);
   // Lambda may go on applying that map's filters for a while.
@@ -75,16 +76,6 @@ async function repairAfter(context: Context, { config, quietAt, filters }: Unado
   }
   await noteMiss(context, differing, { at, reason: 'deployment' });
   for (const rule of theirs) if (!twinOf(rule, map.rules.values())) await noteAsRemoved(context, rule, config);
-}
-
-/** None where a later release ran the map, and this one cannot read it. Every rule then counts as differing. */
-function rulesOf({ map }: Context, config: MapConfig): Rule[] {
-  try {
-    return [...compileWith(map.kinds, config).rules.values()];
-  } catch (error) {
-    if (error instanceof FanoutError) return [];
-    throw error;
-  }
 }
 
 /** Its jobs are then dropped, its state is swept, and `cleanup` knows what it wrote. */

@@ -52,13 +52,17 @@ export function hasChangedUnseen(map: FanoutMap, rule: Rule, deployed: MapConfig
   return meaningOf(earlier).whole !== meaningOf(rule).whole;
 }
 
-function ruleIn({ kinds }: FanoutMap, config: MapConfig, storedName: string): Rule | undefined {
-  const alone = withRuleAlone(kinds, config, storedName);
+function ruleIn(map: FanoutMap, config: MapConfig, storedName: string): Rule | undefined {
+  const alone = withRuleAlone(map.kinds, config, storedName);
+  return alone && readableRules(map, alone)[0];
+}
+
+/** The rules of a stored map. None where this release refuses it, which then cannot mean the same as a map that it runs. */
+export function readableRules({ kinds }: FanoutMap, config: MapConfig): Rule[] {
   try {
-    return alone && [...compileWith(kinds, alone).rules.values()][0];
+    return [...compileWith(kinds, config).rules.values()];
   } catch (error) {
-    // What this release refuses cannot mean the same as a rule that it runs.
-    if (error instanceof FanoutError) return undefined;
+    if (error instanceof FanoutError) return [];
     throw error;
   }
 }
