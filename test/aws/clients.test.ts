@@ -78,11 +78,17 @@ test('an SDK that works otherwise inside is named as the cause, and not taken fo
   for (const send of [read, write]) await expect(send()).rejects.toMatchObject({ code: 'sdk.unsupported' });
 });
 
-test('each part of the SDK is pinned, since an install has no lock file and later ones need Node 22', () => {
+test('each SDK client is pinned, since an install has no lock file, and every part runs on Node 20', () => {
   const { packages } = JSON.parse(readFileSync(new URL('../../package-lock.json', import.meta.url), 'utf8'));
-  const parts = Object.entries(packages)
-    .filter(([path, { dev }]) => !dev && /@(aws-sdk|smithy)\//.test(path))
-    .map(([path, { version }]) => [path.replace('node_modules/', ''), version]);
-  expect(parts.length).toBeGreaterThan(4);
-  expect(packages[''].dependencies).toMatchObject(Object.fromEntries(parts));
+  const { dependencies } = packages[''];
+  const clients = Object.keys(dependencies).filter((name) => name.startsWith('@aws-sdk/client-'));
+  expect(clients.length).toBeGreaterThan(4);
+  for (const name of clients) expect(dependencies[name], name).toBe(packages[`node_modules/${name}`].version);
+  const parts = Object.entries(packages).filter(([path, { dev }]) => !dev && /@(aws-sdk|smithy)\//.test(path));
+  for (const [path, { engines }] of parts) expect(Number(/\d+/.exec(engines.node)), path).toBeLessThanOrEqual(20);
+});
+
+test('light-my-request, which only the SQS emulator imports, is held at a release whose cookie runs on Node 20', () => {
+  const { dependencies } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+  expect(dependencies['light-my-request']).toBe('6.6.0');
 });
