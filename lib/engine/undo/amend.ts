@@ -119,7 +119,7 @@ async function missedDeletions(context: Context, rule: WritingRule, removals: re
   const differing = removals.filter(
     ({ key, before }) => (noted.get(keyDigest(key)) ?? itemDigest(before)) !== itemDigest(before),
   );
-  return [...differing, ...(await unwanted(context, rule, unnoted))];
+  return [...differing, ...(await unsaved(context, rule, unnoted))];
 }
 
 /** For each key's digest, that of the item that was last saved under it, reading back from the latest of the records. */
@@ -145,19 +145,19 @@ async function readNotes({ store }: Context, rule: Rule, removals: readonly Remo
 
 /**
  * A rule deletes an item of its own without saving it, if it holds nothing of the application's. Something may have
- * been added just before, and that deletion is told from the application's by the rule's wanting it.
+ * been added just before. That cannot be told from a deletion of the application's once the source has the item again,
+ * so both are saved. A `once` item is always saved before the rule deletes it, so the rest of those are dismissals.
  */
-async function unwanted(context: Context, rule: WritingRule, removals: readonly Removal[]): Promise<Removal[]> {
-  if (removals.length === 0 || !owns(rule, rule.to)) return [];
+async function unsaved(context: Context, rule: WritingRule, removals: readonly Removal[]): Promise<Removal[]> {
+  if (removals.length === 0 || !owns(rule, rule.to) || rule.notifies) return [];
   const plans = await plansOfItems(
     context,
     rule,
     removals.map(({ before }) => before),
   );
   return removals.filter(({ key }) => {
-    const { write, waitSeconds, irreversible, checks = [] } = plans.get(keyId(key)) ?? {};
+    const { write, irreversible, checks = [] } = plans.get(keyId(key)) ?? {};
     // An item that was re-keyed lost nothing, unless some of it has yet to reach its new key.
-    const loses = irreversible || checks.some(({ action }) => action !== 'check');
-    return (write?.action === 'delete' && loses) || waitSeconds;
+    return write?.action !== 'delete' || irreversible || checks.some(({ action }) => action !== 'check');
   });
 }
