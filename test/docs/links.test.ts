@@ -50,3 +50,9 @@ test('every page and heading that the source names is there', () => {
   expect(named.map(({ file }) => file)).toContain('docs/map.md');
   expect(named.filter(isBroken)).toEqual([]);
 });
+
+test('every file of lib/ that the page on the code names is there', () => {
+  const named = proseOf('docs/developing.md').match(/(?<=`)(engine|map|rules)\/[\w/-]+\.ts(?=`)/g);
+  expect(named).toContain('rules/index.ts');
+  expect(named.filter((file) => !existsSync(join('lib', file)))).toEqual([]);
+});
