@@ -1,9 +1,10 @@
 /** Changes a child's contribution and what it adds to, in one transaction. */
 
-import { chunk, compact, groupBy, partition, zip } from 'es-toolkit';
+import { chunk, compact, groupBy, mapValues, partition, zip } from 'es-toolkit';
 import { canonicalNumber, type Item, type Key } from '../map/attribute-value.js';
 import { hash } from '../map/fingerprint.js';
 import { keyId, keyOf } from '../map/key.js';
+import { readPath } from '../map/path.js';
 import type { Rule } from '../map/rule.js';
 import { RequestError } from './cause.js';
 import type { Context } from './engine.js';
@@ -34,14 +35,21 @@ const TEXTS = ['series', 'group', 'position'] as const;
 export function storedContribution(item: Item | undefined): Contribution | undefined {
   const [parent, amount] = [keyAt(item, 'parent'), numberAt(item, 'amount')];
   const [series, group, position] = TEXTS.map((name) => textAt(item, name));
-  return parent && amount !== undefined ? { parent, amount, series, group, position } : undefined;
+  return parent && amount !== undefined
+    ? { parent, amount, series, group, position, places: placesIn(item, series) }
+    : undefined;
+}
+
+function placesIn(item: Item = {}, series = ''): Contribution['places'] {
+  const places = readPath(item, ['places', series]);
+  return places && 'M' in places ? mapValues(places.M, (parent) => ('M' in parent ? parent.M : {})) : undefined;
 }
 
 /** Where the child still counts for a lifetime count that the rule has stopped being. A rollback takes these up again. */
 function historyOf(item: Item | undefined): Contribution[] {
   const entries = item?.history && 'M' in item.history ? item.history.M : {};
   return Object.entries(entries).flatMap(([series, parent]) =>
-    'M' in parent ? { parent: parent.M, amount: '1', series } : [],
+    'M' in parent ? { parent: parent.M, amount: '1', series, places: placesIn(item, series) } : [],
   );
 }
 
@@ -51,7 +59,9 @@ const contributionsIn = (item: Item | undefined): Contribution[] =>
 
 /** The child that an item of the state table is the rule's contribution for, if it is one and adds anything. */
 export function childOfContribution(rule: Named, item: Item): Key | undefined {
-  return belongsTo(rule, item, CONTRIBUTION_PREFIX) && storedContribution(item) ? keyAt(item, 'child') : undefined;
+  return belongsTo(rule, item, CONTRIBUTION_PREFIX) && contributionsIn(item).length > 0
+    ? keyAt(item, 'child')
+    : undefined;
 }
 
 export function sameContribution(a: Contribution | undefined, b: Contribution | undefined): boolean {
@@ -78,7 +88,11 @@ function replaceContribution(
   const key = contributionKey(rule, child);
   const texts = Object.fromEntries(TEXTS.flatMap((name) => (next?.[name] ? [[name, { S: next[name] }]] : [])));
   const parents = Object.fromEntries(history.map(({ series, parent }) => [series, { M: parent }]));
+  const placed = compact([next, ...history]).flatMap(({ series, places }) =>
+    places ? [[series, { M: mapValues(places, (parent) => ({ M: parent })) }]] : [],
+  );
   const content = {
+    ...(placed.length > 0 && { places: { M: Object.fromEntries(placed) } }),
     ...(next && { parent: { M: next.parent }, amount: { N: next.amount }, ...texts }),
     ...(history.length > 0 ? { history: { M: parents } } : !next && expiry(clock)),
   };
@@ -190,7 +204,9 @@ async function readChildren<T extends Target>(
       before,
       after,
       history,
-      differences: differencesOf(before, resumed ? undefined : after),
+      differences: resumed
+        ? [...differencesOf(before, undefined), ...differencesOf(resumed, after)]
+        : differencesOf(before, after),
     };
   });
 }
@@ -254,7 +270,7 @@ export async function dropContributions(context: Context, contributions: readonl
     const rule = ruleOf(siblings[0] as Item);
     const removals = siblings.map((item) => ({
       write: deletion(item, ['nonce']),
-      differences: contributionsIn(item).flatMap((one) => differencesOf(one, undefined)),
+      differences: contributionsIn(item).flatMap((one) => differencesOf({ ...one, places: undefined }, undefined)),
     }));
     for (const part of inTransactions(rule, removals)) await transact(context, rule, part);
   });

@@ -39,6 +39,8 @@ export interface Contribution extends Account {
   readonly group?: string | undefined;
   /** The sort key of its entry among its siblings'. */
   readonly position?: string | undefined;
+  /** For a lifetime count: the parent that each definition of `ref` has counted the child for. */
+  readonly places?: Readonly<Record<string, Key>> | undefined;
 }
 
 /** A contribution that is added, or taken back. */
@@ -51,6 +53,8 @@ export interface Figures {
   readonly total: string;
   readonly children: number;
   readonly groups: number;
+  /** For a lifetime count: the highest total from which another `ref` has taken children away. */
+  readonly peak?: string | undefined;
 }
 
 /** The state table's stream is filtered by this. */
@@ -76,7 +80,11 @@ export const figuresOf = (item: Item | undefined): Figures => ({
   total: numberAt(item, 'total') ?? '0',
   children: Number(numberAt(item, 'children') ?? 0),
   groups: Number(numberAt(item, 'groups') ?? 0),
+  peak: numberAt(item, 'peak'),
 });
+
+/** The most that a lifetime count can have written to its parent. */
+export const highestOf = ({ total, peak = total }: Figures): string => (new Big(peak).gt(total) ? peak : total);
 
 /** The parent that an item of the state table is the rule's tally for, if it is one. */
 export function parentOfTally(rule: Named, item: Item | undefined): Key | undefined {
@@ -119,7 +127,9 @@ export async function postings(
   mostGroups?: number,
 ): Promise<Write[]> {
   const grouped = differences.filter(({ group }) => group !== undefined);
+  const isMove = ({ places, sign }: Difference): boolean => places !== undefined && sign < 0;
   const stored = await context.store.getAll(STATE_TABLE, [
+    ...differences.filter(isMove).map((one) => tallyKey(rule, one)),
     ...grouped.map((one) => groupKey(rule, one)),
     ...(mostGroups ? grouped.map((one) => tallyKey(rule, one)) : []),
   ]);
@@ -138,9 +148,12 @@ export async function postings(
       throw new RequestError('too-many-groups', 'The parent has no room for another group.');
     // The nonce makes a record, and so a check of the parent, even where the figures stay as they are.
     const renewed = { ...labels, nonce: { S: context.random.nonce() } };
-    const conditions = limited ? asObserved(STATE_TABLE, stored(key), [['groups']]) : [];
+    const falls = parts.some(isMove);
+    const pinned = falls ? [['total'], ['peak']] : limited && [['groups']];
+    const conditions = pinned ? asObserved(STATE_TABLE, stored(key), pinned) : [];
+    const peak = falls ? { N: highestOf(figuresOf(stored(key))) } : undefined;
     return [
-      { ...addition(key, renewed, { total, children, groups: opened }), conditions },
+      { ...addition(key, { ...renewed, ...(peak && { peak }) }, { total, children, groups: opened }), conditions },
       ...groups.map(({ write }) => write),
       ...vacated(rule, parts),
     ];

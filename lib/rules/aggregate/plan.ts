@@ -1,13 +1,14 @@
 /** What a child should add, and what a parent should hold. */
 
 import Big from 'big.js';
-import { compact, sortBy } from 'es-toolkit';
+import { compact, isEqual, sortBy } from 'es-toolkit';
 import type { Context } from '../../engine/engine.js';
 import type { Shape, Wanted, WantedEdit } from '../../engine/plan.js';
 import type { Planner } from '../../engine/reconcile.js';
 import { sideBySide } from '../../engine/retry.js';
+import { rolloutOf } from '../../engine/rollout/rollout-state.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
-import { type Contribution, type Figures, figuresOf, readGroups, tallyKey } from '../../engine/tally.js';
+import { type Contribution, type Figures, figuresOf, highestOf, readGroups, tallyKey } from '../../engine/tally.js';
 import { type AttributeValue, canonicalNumber, type Item, type Key } from '../../map/attribute-value.js';
 import type { Field } from '../../map/fanout-map.js';
 import { LIMITS } from '../../map/limits.js';
@@ -43,6 +44,16 @@ interface Summary {
   readonly figures: Figures;
   readonly groups?: ReadonlyMap<string, Figures> | undefined;
   readonly leaders?: readonly Subject[] | undefined;
+  /** Whatever figure the parent holds is the rule's own, so even a lifetime count may lower it. */
+  readonly ownsFigure?: boolean;
+}
+
+/** Whether the rule wrote the same field with another function, just before this rollout. */
+async function followsAnotherFunction(context: Context, rule: AggregateRule): Promise<boolean> {
+  const { earlier = [] } = (await rolloutOf(context, rule)) ?? {};
+  return (earlier as readonly Partial<AggregateRule>[]).some(
+    ({ ever, to, field }) => ever === false && to?.name === rule.to.name && isEqual(field, rule.field),
+  );
 }
 
 export function parentPlanner(context: Context, rule: AggregateRule): Planner {
@@ -51,6 +62,7 @@ export function parentPlanner(context: Context, rule: AggregateRule): Planner {
     const open = observations.filter(({ item }) => (item ? matchEntity(rule.to, item) : rule.constants));
     const keys = rule.order ? [] : open.map(({ target }) => tallyKey(rule, { parent: target.key, series }));
     const tallies = await context.store.getAll(STATE_TABLE, keys);
+    const ownsFigure = rule.ever && (await followsAnotherFunction(context, rule));
     return sideBySide(observations, context.tuning.concurrency, async (observation) => {
       if (!open.includes(observation)) return {};
       const parent = observation.target.key;
@@ -58,7 +70,7 @@ export function parentPlanner(context: Context, rule: AggregateRule): Planner {
       const groups =
         rule.groupBy && figures.groups > 0 ? await readGroups(context, rule, { parent, series }) : undefined;
       const leaders = rule.order ? await readLeaders(context, rule, parent, (one) => contributionOf(rule, one)) : [];
-      return leaders ? planParent(rule, parent, observation.item, { figures, groups, leaders }) : {};
+      return leaders ? planParent(rule, parent, observation.item, { figures, groups, leaders, ownsFigure }) : {};
     });
   };
 }
@@ -73,8 +85,8 @@ function planParent(rule: AggregateRule, key: Key, item: Item | undefined, summa
 
 function editParent(rule: AggregateRule, item: Item, summary: Summary): Shape {
   const { field: at = [] } = rule;
-  const found = readPath(item, at);
-  if (rule.ever && found && 'N' in found && new Big(canonicalNumber(found.N)).gt(summary.figures.total))
+  const found = rule.ever && !summary.ownsFigure && readPath(item, at);
+  if (found && 'N' in found && new Big(canonicalNumber(found.N)).gt(highestOf(summary.figures)))
     return { is: 'unwritable', cause: 'higher-count', at };
   if (rule.groupBy && summary.figures.groups > LIMITS.groups) return { is: 'unwritable', cause: 'too-many-groups', at };
   return { is: 'edited', edits: editsOf(rule, item, summary) };

@@ -17,11 +17,12 @@ import { keyId } from '../../map/key.js';
 import { LIMITS } from '../../map/limits.js';
 import { matchEntity, matchKey } from '../../map/match-key.js';
 import { type AggregateRule, isLifetime } from './compile.js';
+import { countedForLife } from './lifetime.js';
 import { contributionOf, parentPlanner } from './plan.js';
 
 interface Child extends Target {
-  /** For a lifetime count, the parent that a record showed: the child may be gone before it is read. */
-  readonly seen?: Account | undefined;
+  /** For a lifetime count, the parent that a record showed, and by which `ref`: the child may be gone before it is read. */
+  readonly seen?: (Account & { readonly refId?: string | undefined }) | undefined;
 }
 
 export const countingOf = (rule: AggregateRule): Counting<Child> => ({
@@ -29,15 +30,20 @@ export const countingOf = (rule: AggregateRule): Counting<Child> => ({
   mostGroups: rule.groupBy && LIMITS.groups,
   isHistory: (stored) => stored.series !== rule.series && isLifetime(stored),
   contribution({ target: { seen }, item }, stored) {
-    if (rule.ever && stored?.series === rule.series) return stored;
-    return seen && seen.series === rule.series ? { ...seen, amount: '1' } : contributionOf(rule, item);
+    if (!rule.ever) return contributionOf(rule, item);
+    if (stored && stored.series === rule.series) return countedForLife(rule, stored, item);
+    const recorded = seen?.series === rule.series ? seen : undefined;
+    const { parent } = recorded ?? contributionOf(rule, item) ?? {};
+    if (!parent) return undefined;
+    const places = { [recorded?.refId ?? rule.refId]: parent };
+    return countedForLife(rule, { parent, series: rule.series, amount: '1', places }, item);
   },
 });
 
 export const COUNT_CHILDREN: TaskKind<AggregateRule, ItemTask<Child>> = {
   name: 'count',
   fields: {},
-  targetFields: { seen: z.object({ parent: FIELD.key, series: z.string() }).optional() },
+  targetFields: { seen: z.object({ parent: FIELD.key, series: z.string(), refId: z.string().optional() }).optional() },
   run: (context, rule, { targets }, outcome) => countChildren(context, countingOf(rule), targets, outcome),
   // Children stay together, since two jobs would contend for their parent's tally.
   size: ({ batch }) => 10 * batch,
@@ -91,7 +97,9 @@ function countTargets(rule: AggregateRule, changes: readonly Change[]): Child[] 
     const [before, after] = [contributionOf(rule, change.before), contributionOf(rule, change.after)];
     if (!lacksImage(change) && sameContribution(before, after)) return [];
     const seen = rule.ever && (before ?? after);
-    return [{ key: change.key, ...(seen && { seen: { parent: seen.parent, series: seen.series } }) }];
+    return [
+      { key: change.key, ...(seen && { seen: { parent: seen.parent, series: seen.series, refId: rule.refId } }) },
+    ];
   });
   return once(changed);
 }
