@@ -1,6 +1,6 @@
 /** Puts back what a rule took from the application's items, where they are still as the service left them. */
 
-import { compact, groupBy, uniqBy } from 'es-toolkit';
+import { compact, difference, groupBy, uniqBy } from 'es-toolkit';
 import { RequestError } from '../../engine/cause.js';
 import type { Context } from '../../engine/engine.js';
 import { plansOfItems } from '../../engine/kind.js';
@@ -14,13 +14,15 @@ import { isPaused } from '../../engine/state/pause.js';
 import type { SavedChange, SavedItem } from '../../engine/undo/journal.js';
 import { computes, expiryOf } from '../../engine/undo/loss.js';
 import { asObserved, itemAfter, stamped, type Write } from '../../engine/write.js';
-import { attributeOf, type Item, itemSize, sameItem, sameValue } from '../../map/attribute-value.js';
+import { type Item, itemSize, sameItem, sameValue } from '../../map/attribute-value.js';
 import { type Table, VIEW_MARKER } from '../../map/fanout-map.js';
 import { isKeyOf, keyId } from '../../map/key.js';
 import { edited, readPath } from '../../map/path.js';
 import { isWriting, type Rule } from '../../map/rule.js';
 import type { StoredEntry } from './read-journal.js';
+import { type MadeOnce, madeOnce, mergeSaved } from './remade-items.js';
 import type { Restoration, Run } from './restoration.js';
+import { restoreElements } from './restore-elements.js';
 
 /** What to do about one loss. With a write and a result both, only a part of it can be restored. */
 interface Step {
@@ -71,9 +73,17 @@ async function restoreBatch(
     wrong?.to.table.name === table.name
       ? await earlierPlans(context, wrong, compact(differing.map(currentOf)))
       : undefined;
-  const steps = batch.map((saved) =>
-    stepFor(table, saved, currentOf(saved), asWrong?.get(keyId(saved.key)), context.clock.now()),
-  );
+  const once = await madeOnce(context, storedName, compact(batch.filter(({ changes }) => !changes).map(currentOf)));
+  const steps = batch.map((saved) => {
+    const id = keyId(saved.key);
+    return stepFor(
+      table,
+      saved,
+      currentOf(saved),
+      { asWrong: asWrong?.get(id), once: once.get(id) },
+      context.clock.now(),
+    );
+  });
   const takers = await takersOf(context, table, storedName, steps);
 
   return sideBySide(steps, context.tuning.concurrency, async (step) => {
@@ -109,7 +119,7 @@ function stepFor(
   table: Table,
   saved: SavedItem,
   current: Item | undefined,
-  asWrong: Plan | undefined,
+  { asWrong, once }: { readonly asWrong: Plan | undefined; readonly once: MadeOnce | undefined },
   now: number,
 ): Step {
   const { key, item, changes, expiresAt = 0 } = saved;
@@ -123,32 +133,33 @@ function stepFor(
   }
   if (!changes)
     return item && markerOf(table, current)
-      ? merging(table, { saved, current }, item)
+      ? merging(table, { saved, current }, item, once)
       : { ...step, result: sameItem(current, item ?? {}) ? {} : { skipped: 'changed' } };
 
   const open = changes.filter(({ path, was }) => !sameValue(readPath(current, path), was));
   const ours = open.filter((change) => isKnown(current, change) || (asWrong && computes(asWrong, change.path)));
-  const result = open.some((change) => change.was && !ours.includes(change)) ? ({ skipped: 'changed' } as const) : {};
-  if (!ours.some(({ was }) => was) && 'skipped' in result) return { ...step, result };
-  const edits = ours.map(({ path, was }) => ({ path, value: was }));
-  if (edits.length === 0) return { ...step, result };
+  const others = difference(open, ours).flatMap((change) =>
+    change.was ? restoreElements(change, current, asWrong) : [],
+  );
+  const result = others.every(({ complete }) => complete) ? {} : ({ skipped: 'changed' } as const);
+  const edits = [...ours.map(({ path, was }) => ({ path, value: was })), ...compact(others.map(({ edit }) => edit))];
+  if (edits.length === 0 || ('skipped' in result && !edits.some(({ value }) => value))) return { ...step, result };
   if (!edited(current, edits)) return { ...step, result: { skipped: 'changed' } };
   const conditions = asObserved(
     table,
     current,
-    ours.map(({ path }) => path),
+    edits.map(({ path }) => path),
   );
   return { ...step, result, write: { action: 'update', table, key, edits, conditions } };
 }
 
-/** A rollback makes a view's deleted item again, but without what the application had put on it. */
-function merging(table: Table, step: Step & { current: Item }, item: Item): Step {
-  const edits = Object.entries(item)
-    .filter(([name]) => !attributeOf(step.current, name))
-    .map(([name, value]) => ({ path: [name], value }));
-  if (edits.length === 0) return { ...step, result: {} };
+/** For a view's deleted item that has been made again. */
+function merging(table: Table, step: Step & { current: Item }, item: Item, once: MadeOnce | undefined): Step {
+  const { edits, complete } = mergeSaved(item, step.current, once);
+  const result = complete ? {} : ({ skipped: 'changed' } as const);
+  if (edits.length === 0) return { ...step, result };
   const conditions = asObserved(table, step.current, [[VIEW_MARKER], ...edits.map(({ path }) => path)]);
-  return { ...step, write: { action: 'update', table, key: step.saved.key, edits, conditions } };
+  return { ...step, result, write: { action: 'update', table, key: step.saved.key, edits, conditions } };
 }
 
 interface Taker {
@@ -191,6 +202,8 @@ function whyAgain(rule: Rule, isOwn: boolean, saved: SavedItem, item: Item, plan
       (state === 'absent' || state === 'deleted') && (!wentWith || (key && wentWith.includes(keyId(key)))),
   );
   if (isOwn && saved.cascade && lacksSource && rule.outputs.some(({ cascade }) => cascade)) return 'source-missing';
+  // A lifetime count would not take the figure, but would stop at it for good.
+  if (isOwn && plan.problem === 'higher-count') return 'would-recur';
   const after = write ? itemAfter(write, item) : item;
   const takes =
     !after ||
