@@ -61,12 +61,16 @@ export function dynamoDatabase(client: DynamoDBClient, resources: Resources): Da
       return toPage(await read(`Scanning ${name}`, new ScanCommand(scanRequest(name, scan))));
     },
 
-    write(write) {
+    write(write, onDeleted) {
       const { Put, Update, Delete } = requestFor(write);
       return conditional(`Writing to ${nameOf(write.table)}`, async () => {
         if (Put) await put(Put);
         if (Update) await update(Update);
-        if (Delete) await remove(Delete);
+        if (Delete && onDeleted) {
+          const command = new DeleteItemCommand({ ...Delete, ReturnValues: 'ALL_OLD' });
+          const { Attributes } = await wireReply<{ Attributes?: Item }>(command, () => client.send(command));
+          if (Attributes) onDeleted(Attributes);
+        } else if (Delete) await remove(Delete);
       });
     },
 

@@ -10,7 +10,7 @@ import { type RuleState, readAllRuleStates, readDeployedMap } from '../engine/st
 import { saveLosses } from '../engine/undo/journal.js';
 import { savedByWrite } from '../engine/undo/pending-losses.js';
 import { resistsStamps, stamped, type Write } from '../engine/write.js';
-import { type Item, itemSize } from '../map/attribute-value.js';
+import { type Item, itemSize, sameItem } from '../map/attribute-value.js';
 import { FanoutError, quote, suggest } from '../map/fanout-error.js';
 import type { Table } from '../map/fanout-map.js';
 import { type ShownKey, showKey } from '../map/key.js';
@@ -203,12 +203,20 @@ async function remove(context: Context, removed: Removed, page: readonly Item[],
     await saveLosses(
       context,
       rule,
-      due.map(({ item, write }) => ({ ...savedByWrite(write, item), ...(write.action === 'update' && { stamps }) })),
+      due.map(({ item, write }) => ({
+        ...savedByWrite(write, item, rule),
+        ...(write.action === 'update' && { stamps }),
+      })),
     );
     const refused = await sideBySide(due, tuning.concurrency, async ({ item, write, leftover }) => {
       const observation = { target: { key: write.key }, item, basis: 'read' } as const;
       await takeTurn(context, write, { observation, bytes: itemSize(item) });
-      if (!(await store.write(stamped(write, stamps, item, clock.now())))) return [write.key];
+      const deleted: Item[] = [];
+      const sent = stamped(write, stamps, item, clock.now());
+      if (!(await store.write(sent, undefined, (old) => deleted.push(old)))) return [write.key];
+      // No condition can say that no attribute was added since the read. Of two saves, undo prefers the later.
+      const missed = deleted.filter((old) => !sameItem(old, item)).map((old) => savedByWrite(write, old));
+      await saveLosses(context, rule, missed, { at: clock.now() + 1 });
       count(report, leftover);
       return [];
     });

@@ -106,3 +106,16 @@ describe('the parents that a wrong ref created', () => {
     expect([(await clean(world)).deleted, parents(world)]).toEqual([0, 24]);
   });
 });
+
+test('an attribute that is added between the read and the deletion is saved', async () => {
+  const world = await removed({ views: { r: { from: 'Order', to: 'Row' } } }, [order(0, 0)]);
+  const [row, { weather }] = [{ PK: 'ROW#0', SK: 'ROW' }, world.cloud];
+  const { carry } = weather;
+  weather.carry = (request, effect) => {
+    if (request.table?.name === 'app' && request.writes?.[0].action === 'delete') world.update(row, { note: 'mine' });
+    return carry(request, effect);
+  };
+  expect(await clean(world)).toMatchObject({ deleted: 1 });
+  expect(await world.undo('r')).toMatchObject({ restored: 1, skipped: 0 });
+  expect(world.get(row)).toMatchObject({ note: 'mine' });
+});

@@ -35,10 +35,20 @@ export function memoryPorts(cloud: Cloud, from: Environment): Ports {
     if (ids.size === 0 || ids.size > most || ids.size < items.length) throw new Error('A batch request is illegal.');
   };
 
-  const write = (name: Request['name'], writes: readonly Write[]): Promise<boolean> => {
+  const write = (
+    name: Request['name'],
+    writes: readonly Write[],
+    onDeleted?: (item: Item) => void,
+  ): Promise<boolean> => {
     demandLegal(writes, 100);
     const writer = { ...from };
-    return carry({ name, table: writes[0]?.table, writes }, () => database.write(writes, writer));
+    const [first] = writes;
+    return carry({ name, table: first?.table, writes }, () => {
+      const old = first?.action === 'delete' && database.table(first.table.name).get(first.key);
+      const written = database.write(writes, writer);
+      if (written && old) onDeleted?.(old);
+      return written;
+    });
   };
 
   /** A page may be short, and after the first it may be empty. */
@@ -76,7 +86,7 @@ export function memoryPorts(cloud: Cloud, from: Environment): Ports {
       },
       query: (query) => page('query', query, (table, limit) => table.query({ ...query, limit })),
       scan: (scan) => page('scan', scan, (table, limit) => table.scan({ ...scan, limit }, isIdempotencyKey)),
-      write: (one) => write('write', [one]),
+      write: (one, onDeleted) => write('write', [one], onDeleted),
       transact: (writes) => write('transact', writes),
       putState(items) {
         const writes = items.map(
