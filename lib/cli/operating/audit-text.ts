@@ -73,6 +73,8 @@ const SHARED: Partial<Record<Warning['code'], string>> = {
   'no-source': 'No reference led to any source. Check each ref, and the key templates.',
 };
 
+const isIdle = ({ code }: Warning): boolean => code === 'no-match' || code === 'all-excluded';
+
 /** One line for all the rules with the same warning. Those that matched nothing are apart, as the least urgent. */
 function warningLines(rules: readonly Named[]): [idle: string[], others: string[]] {
   const all = rules.flatMap(([name, { warnings }]) => warnings.map((warning) => ({ name, ...warning })));
@@ -81,7 +83,7 @@ function warningLines(rules: readonly Named[]): [idle: string[], others: string[
       const [message, another] = uniq(same.map((one) => one.message));
       return `${some(same.map(({ name }) => name))}: ${another && same[0] ? SHARED[same[0].code] : message}`;
     });
-  return [lines(all.filter(({ code }) => code === 'no-match')), lines(all.filter(({ code }) => code !== 'no-match'))];
+  return [lines(all.filter(isIdle)), lines(all.filter((warning) => !isIdle(warning)))];
 }
 
 /** Equal for rules with the same counts and the same examples, as when each takes one item for its orphan. */
@@ -166,8 +168,8 @@ function verdict(report: AuditReport, options: AuditOptions): string {
     return `Interrupted, so these counts are partial.${options.sample ? '' : ' Run the same command to go on.'}`;
   const rules = Object.entries(report.rules);
   const rulesWith = (test: (rule: RuleReport) => boolean): number => rules.filter(([, rule]) => test(rule)).length;
-  const idle = rulesWith(({ warnings }) => warnings.some(({ code }) => code === 'no-match'));
-  const warned = rulesWith(({ warnings }) => warnings.some(({ code }) => code !== 'no-match'));
+  const idle = rulesWith(({ warnings }) => warnings.some(isIdle));
+  const warned = rulesWith(({ warnings }) => !warnings.every(isIdle));
   const held = report.dryRun ? 0 : rulesWith((rule) => isHeld({ ...rule, wouldBeHeld: undefined }));
   const foreseen = rulesWith(isHeld) - held;
   const strayItems = sumBy(strays, ({ count }) => count);

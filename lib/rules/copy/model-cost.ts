@@ -139,7 +139,8 @@ function walkOverhead(figures: Figures, rule: CopyRule, copies: number, walk: Wa
   const keys = { readUnits: jobs, writeUnits: jobs };
 
   const alike = !rule.each && !rule.fields.some(({ value }) => inputsOf(value).some(({ fromRoot }) => fromRoot));
-  const guesses = alike && walk.writes && !walk.cascades && copies >= TUNING.guessFrom;
+  // What a deleted source's copies lose is saved, which takes a real read of each.
+  const guesses = alike && walk.writes && !walk.deleted && copies >= TUNING.guessFrom;
   const observing = (items: number): Units => reads(items * readUnits(bytes));
   const planning = (perBatch: number, whole = false): Units =>
     reads(sourceReads(figures, rule, copies, perBatch, whole));
