@@ -5,8 +5,8 @@ import type { AuditOptions } from '../../ops/audit/audit.js';
 import type { AuditReport, RuleReport, Warning } from '../../ops/audit/report.js';
 import { type Counts, itemOf, type Strays } from '../../ops/audit/totals.js';
 import { isHeld } from '../../ops/status.js';
+import type { AnomalyCount } from '../../rules/anomalies.js';
 import { LOSSES } from '../../rules/effects.js';
-import type { Oddity } from '../../rules/oddities.js';
 import { counted, figure, spellKey } from '../../rules/wording.js';
 import {
   differenceText,
@@ -38,7 +38,7 @@ export function auditText(report: AuditReport, options: AuditOptions): string {
   const shown = brief ? sortBy(rules.filter(needsAttention), [([, one]) => -(one.unfixed + one.fixed)]) : rules;
   const [idle, warnings] = warningLines(rules);
   const strays = report.strays.map((one) => straysText(one, most.keys));
-  const oddities = report.oddities.map((one) => oddityText(one, most.keys));
+  const oddities = report.oddities.map((one) => anomalyText(one, most.keys));
   return paragraphs(
     [verdict(report, options), skippedText(report.skipped)].filter(Boolean).join('\n'),
     upTo(most.holds, holdLines(report.rules), 'held rule'),
@@ -141,7 +141,7 @@ function examplesText(rules: readonly Named[], most?: number): string {
   return lines.length > 0 ? ['Examples:', ...lines.slice(0, most)].join('\n') : '';
 }
 
-function oddityText({ path, what, count, keys, remedy }: Oddity, mostKeys?: number): string {
+function anomalyText({ path, what, count, keys, remedy }: AnomalyCount, mostKeys?: number): string {
   const examples = keys.slice(0, mostKeys).map((key) => `  ${spellKey(key)}`);
   return [`${path}: ${what} in ${counted(count, 'item')}. ${remedy}`, ...examples].join('\n');
 }
