@@ -112,7 +112,7 @@ test.each([
   ['ISO text', () => new Date().toISOString()],
   ['a date', () => new Date()],
 ])('a deletion whose time is %s still cascades', async (kind, time) => {
-  const { world, hand } = await startRenamed({ rule: { onDelete: 'delete' } });
+  const { world, hand } = await startRenamed({ rule: { onDelete: 'delete', graceSeconds: 0 } });
   await world.remove(userKey('ada'));
   await hand.records(deletedAt(time()));
   await hand.drain();
