@@ -14,13 +14,12 @@ import { isPaused } from '../../engine/state/pause.js';
 import type { SavedChange, SavedItem } from '../../engine/undo/journal.js';
 import { computes, expiryOf } from '../../engine/undo/loss.js';
 import { asObserved, itemAfter, stamped, type Write } from '../../engine/write.js';
-import { type Item, itemSize, sameItem, sameValue } from '../../map/attribute-value.js';
+import { attributeOf, type Item, itemSize, sameItem, sameValue } from '../../map/attribute-value.js';
 import { type Table, VIEW_MARKER } from '../../map/fanout-map.js';
 import { isKeyOf, keyId } from '../../map/key.js';
-import { edited, readPath } from '../../map/path.js';
+import { type Edit, edited, itemFrom, readPath } from '../../map/path.js';
 import { isWriting, type Rule } from '../../map/rule.js';
 import type { StoredEntry } from './read-journal.js';
-import { type MadeOnce, madeOnce, mergeSaved } from './remade-items.js';
 import type { Restoration, Run } from './restoration.js';
 import { restoreElements } from './restore-elements.js';
 
@@ -160,6 +159,43 @@ function merging(table: Table, step: Step & { current: Item }, item: Item, once:
   if (edits.length === 0) return { ...step, result };
   const conditions = asObserved(table, step.current, [[VIEW_MARKER], ...edits.map(({ path }) => path)]);
   return { ...step, result, write: { action: 'update', table, key: step.saved.key, edits, conditions } };
+}
+
+/** An item of a view with `once`, which holds its fields as they were when it was made. */
+interface MadeOnce {
+  /** What the rule would make of it now. */
+  readonly fresh: Item;
+  /** The attributes that differ with each write. */
+  readonly stamped: readonly string[];
+}
+
+/** By their keys, those of the items that the deployed rule makes once. */
+async function madeOnce(context: Context, storedName: string, items: Item[]): Promise<Map<string, MadeOnce>> {
+  const made = new Map<string, MadeOnce>();
+  const rule = [...context.map.rules.values()].filter(isWriting).find((one) => one.storedName === storedName);
+  if (!rule || !('once' in rule && rule.once) || items.length === 0) return made;
+  const stamped = rule.to.onWrite.map(({ attribute }) => attribute);
+  const following = { ...rule, once: false };
+  const map = { ...context.map, rules: new Map(context.map.rules).set(rule.name, following) };
+  for (const [id, { shape }] of await plansOfItems({ ...context, map }, following, items))
+    made.set(id, { fresh: (shape && 'edits' in shape && itemFrom({}, shape.edits)) || {}, stamped });
+  return made;
+}
+
+/**
+ * Gives back the attributes that the item lacks and, if it is made once, those that it was made with anew. It is not
+ * `complete` where the application has written one of the latter since. Pure.
+ */
+function mergeSaved(saved: Item, current: Item, once?: MadeOnce): { edits: Edit[]; complete: boolean } {
+  const edits: Edit[] = [];
+  let complete = true;
+  for (const [name, value] of Object.entries(saved)) {
+    const held = attributeOf(current, name);
+    const differs = once && name !== VIEW_MARKER && !once.stamped.includes(name) && !sameValue(held, value);
+    if (!held || (differs && sameValue(held, attributeOf(once.fresh, name)))) edits.push({ path: [name], value });
+    else if (differs) complete = false;
+  }
+  return { edits, complete };
 }
 
 interface Taker {
