@@ -1,1 +1,0 @@
-export type { AnomalyCount as Oddity } from './anomalies.js';
