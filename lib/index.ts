@@ -1,7 +1,8 @@
-export type { EntityConfig, ItemType, PredicateConfig, TableConfig, ValueConfig } from './map/config.js';
+export type { EntityConfig, ItemType, TableConfig } from './map/config.js';
 export { itemType } from './map/config.js';
 export { FanoutError } from './map/fanout-error.js';
 export { shardOf } from './map/filter.js';
+export type { PredicateConfig, ValueConfig } from './map/value-config.js';
 export type {
   AggregateConfig,
   CopyConfig,

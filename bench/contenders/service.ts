@@ -11,7 +11,8 @@ import {
   type StoreSettings,
 } from '../../lib/aws/resources.js';
 import { streamSubscriptions } from '../../lib/aws/stream-filters.js';
-import { begin, createEngine } from '../../lib/engine/engine.js';
+import { begin } from '../../lib/engine/context.js';
+import { createEngine } from '../../lib/engine/engine.js';
 import { adoptMap } from '../../lib/engine/rollout/adopt-map.js';
 import { requestBackfill } from '../../lib/engine/rollout/backfill.js';
 import { TUNING, workersFor } from '../../lib/engine/tuning.js';

@@ -4,7 +4,7 @@ import pMap from 'p-map';
 import { toSdkItem } from '../../lib/aws/requests.js';
 import type { Database } from '../../lib/engine/ports.js';
 import type { Item, Key } from '../../lib/map/attribute-value.js';
-import type { Table } from '../../lib/map/fanout-map.js';
+import type { Table } from '../../lib/map/entity.js';
 import { TABLE } from '../blog.js';
 
 /** The application: it writes its table, and reads it to see whether a contender did its work. */

@@ -8,7 +8,7 @@ import { dynamoDatabase } from '../../lib/aws/dynamo-database.js';
 import { createResources } from '../../lib/local/create-resources.js';
 import type { OnError } from '../../lib/local/pollers/poller.js';
 import { settle } from '../../lib/local/pollers/settle.js';
-import type { Table } from '../../lib/map/fanout-map.js';
+import type { Table } from '../../lib/map/entity.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { TABLE } from '../blog.js';
 import { Application } from './application.js';

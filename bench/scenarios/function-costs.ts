@@ -1,7 +1,7 @@
 import { deepEqual } from 'node:assert/strict';
 import { range } from 'es-toolkit';
+import type { Constant } from '../../lib/map/attribute-value.js';
 import { fromConstant, type Item } from '../../lib/map/attribute-value.js';
-import type { Constant } from '../../lib/map/config.js';
 import { COUNT_MAP, comment, user, userKey } from '../blog.js';
 import { service } from '../contenders/service.js';
 import { atMost, type Figure, type Scenario } from '../figure.js';

@@ -1,7 +1,7 @@
 import { RequestError } from '../../lib/engine/cause.js';
 import type { Page } from '../../lib/engine/ports.js';
 import { itemSize, type Key, readUnits, writeUnits } from '../../lib/map/attribute-value.js';
-import type { Table } from '../../lib/map/fanout-map.js';
+import type { Table } from '../../lib/map/entity.js';
 import type { Cloud } from '../../test/simulation/cloud/cloud.js';
 import type { Request } from '../../test/simulation/cloud/weather.js';
 import { textOf } from '../blog.js';

@@ -57,5 +57,7 @@ export default defineConfig({
     },
   },
 
-  waivers: [{ code: 'data.expiring', path: 'aggregates.messageCount', reason: 'It counts the messages that are left.' }],
+  waivers: [
+    { code: 'data.expiring', path: 'aggregates.messageCount', reason: 'It counts the messages that are left.' },
+  ],
 });

@@ -14,7 +14,7 @@ import type { Database, Page } from '../engine/ports.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
 import type { Write } from '../engine/write.js';
 import type { Item, Key } from '../map/attribute-value.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import { namedError, request } from './clients.js';
 import { queryRequest, scanRequest, toSdkItem, writeRequest } from './requests.js';
 import { physicalName, type Resources } from './resources.js';

@@ -2,7 +2,8 @@
 
 import { isNil } from 'es-toolkit';
 import type { Change } from '../engine/change.js';
-import { begin, type Engine } from '../engine/engine.js';
+import { begin } from '../engine/context.js';
+import type { Engine } from '../engine/engine.js';
 import { handleChanges, handleMessage } from '../engine/handlers.js';
 import { noteArrivals } from '../engine/rollout/repair-streams.js';
 import type { Item } from '../map/attribute-value.js';

@@ -1,12 +1,13 @@
 /** Where a deployment's parts are, and how the construct tells the handlers. Both ship in one release, so it needs no version. */
 
 import { RequestError } from '../engine/cause.js';
-import type { Rollout } from '../engine/engine.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
+import type { Rollout } from '../engine/state/stored-shapes.js';
 import { JOURNAL_TABLE } from '../engine/undo/journal.js';
 import type { StoreType } from '../map/config.js';
+import type { Table } from '../map/entity.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
-import type { FanoutMap, Table } from '../map/fanout-map.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import type { Destination } from '../map/rule.js';
 
 /** Where a deployment's tables and queues are. */

@@ -1,9 +1,10 @@
 import { uniq, uniqBy } from 'es-toolkit';
-import type { Rollout } from '../engine/engine.js';
 import { keepsLedger } from '../engine/kind.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
+import type { Rollout } from '../engine/state/stored-shapes.js';
 import { TALLY_PREFIX } from '../engine/tally.js';
-import type { FanoutMap, KeyTemplate, Table } from '../map/fanout-map.js';
+import type { KeyTemplate, Table } from '../map/entity.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import { fingerprint } from '../map/fingerprint.js';
 import { entitiesOf } from '../map/rule.js';
 import { FILTER_SECONDS, QUIET_SECONDS } from './lambda-settings.js';

@@ -3,8 +3,9 @@ import type { CfnGlobalTable, CfnTable, ITable } from 'aws-cdk-lib/aws-dynamodb'
 import type { Construct } from 'constructs';
 import { streamSubscriptions } from '../aws/stream-filters.js';
 import { relationsOf, streamsOf } from '../engine/kind.js';
+import type { Index, KeySchema, Table } from '../map/entity.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
-import type { FanoutMap, Index, KeySchema, Table } from '../map/fanout-map.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import { keyAttributes } from '../map/key.js';
 import type { Parts } from './parts.js';
 

@@ -3,8 +3,8 @@ import * as dynamodb from 'aws-cdk-lib/aws-dynamodb';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Construct } from 'constructs';
 import { JOURNAL_TABLE } from '../engine/undo/journal.js';
+import type { Index, KeyAttribute, Table } from '../map/entity.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
-import type { Index, KeyAttribute, Table } from '../map/fanout-map.js';
 import { partitionAttributes, sortAttributes } from '../map/key.js';
 
 const TYPES = { S: dynamodb.AttributeType.STRING, N: dynamodb.AttributeType.NUMBER, B: dynamodb.AttributeType.BINARY };

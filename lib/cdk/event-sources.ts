@@ -4,7 +4,7 @@ import { type EventSourceMapping, FilterCriteria, MetricType, StartingPosition }
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { batching, QUEUE_SOURCE, STREAM_SOURCE } from '../aws/lambda-settings.js';
 import { streamSubscriptions } from '../aws/stream-filters.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import { firstNameOf } from './check-props.js';
 import type { FanoutProps } from './fanout-props.js';
 import { grantEverywhere } from './grant-role.js';

@@ -1,5 +1,6 @@
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
-import type { FanoutMap, Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import type { Queues } from './create-queues.js';
 
 /** What a deployment stores things in. */

@@ -4,7 +4,7 @@ import type { EventSourceMapping, IFunction } from 'aws-cdk-lib/aws-lambda';
 import { dimensionValue, METRIC_NAMESPACE } from '../aws/metric-dimensions.js';
 import type { Metric as MetricName } from '../engine/ports.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import type { Rule } from '../map/rule.js';
 import type { EventDestinations } from './create-destinations.js';
 import type { Queues } from './create-queues.js';

@@ -4,7 +4,8 @@ import type { Engine } from '../engine/engine.js';
 import { type Access, kindOf, passesOf, relationsOf } from '../engine/kind.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
 import { JOURNAL_TABLE } from '../engine/undo/journal.js';
-import type { FanoutMap, Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import { entitiesOf, type Rule, storeOf } from '../map/rule.js';
 
 const STATE: Access = { table: STATE_TABLE, actions: ['BatchGetItem', 'Query', 'PutItem', 'BatchWriteItem'] };

@@ -6,7 +6,7 @@
 import type { Key } from '../map/attribute-value.js';
 import { hash } from '../map/fingerprint.js';
 import { keyId } from '../map/key.js';
-import type { Context } from './engine.js';
+import type { Context } from './context.js';
 import { isDone, jobOf, queueAfresh } from './jobs/outbox.js';
 import type { Relation } from './relation.js';
 import { parseDocument, readDocument, updateDocument } from './state/documents.js';

@@ -128,6 +128,3 @@ export class Cache<T> {
     return value;
   }
 }
-
-export { begin, type Context, outOfTime } from './context.js';
-export type { Rollout } from './state/stored-shapes.js';

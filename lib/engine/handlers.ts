@@ -1,8 +1,8 @@
 /** What the stream handler does with a batch of records, and a worker with a message. */
 
 import { clamp, partition } from 'es-toolkit';
+import type { Table } from '../map/entity.js';
 import { FanoutError } from '../map/fanout-error.js';
-import type { Table } from '../map/fanout-map.js';
 import { hash } from '../map/fingerprint.js';
 import { logDeletions } from './apply-plan.js';
 import { RequestError } from './cause.js';

@@ -5,7 +5,7 @@
 
 import { difference } from 'es-toolkit';
 import type { Item } from '../map/attribute-value.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import {
   type GuardedPath,
   type HeldPath,

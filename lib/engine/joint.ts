@@ -6,7 +6,7 @@
 
 import { compact, groupBy, range, uniq, uniqBy } from 'es-toolkit';
 import { type AttributeValue, type Item, itemSize, type Key, sameItem, sameValue } from '../map/attribute-value.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import { keyId } from '../map/key.js';
 import { childOf, outermost, readPath, type Step } from '../map/path.js';
 import type { WritingRule } from '../map/rule.js';
@@ -147,5 +147,3 @@ function mergeValues(
   const elements = compact(range(length).map(at));
   return elements.length === length ? { L: elements } : null;
 }
-
-export { isJoint } from './task.js';

@@ -3,11 +3,12 @@
 import { uniq } from 'es-toolkit';
 import { z } from 'zod';
 import type { Item, Key } from '../map/attribute-value.js';
-import type { Schemas } from '../map/compile/place.js';
 import type { MapConfig } from '../map/config.js';
-import type { Entity, FanoutMap, Table } from '../map/fanout-map.js';
+import type { Entity, Table } from '../map/entity.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import { keyId, keyOf } from '../map/key.js';
 import { entitiesOf, type Rule, type RuleCompiler, type WritingRule } from '../map/rule.js';
+import type { Schemas } from '../map/schema.js';
 import type { Change } from './change.js';
 import type { Context } from './context.js';
 import type { Observation, Plan } from './plan.js';

@@ -7,7 +7,7 @@ import { keyId, keyOf } from '../map/key.js';
 import { readPath } from '../map/path.js';
 import type { Rule } from '../map/rule.js';
 import { RequestError } from './cause.js';
-import type { Context } from './engine.js';
+import type { Context } from './context.js';
 import type { Observation, Plan } from './plan.js';
 import { inRounds, readSources } from './reconcile.js';
 import { sideBySide } from './retry.js';

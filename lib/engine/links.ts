@@ -8,7 +8,7 @@ import { distinctKeys, keyId, keyOf } from '../map/key.js';
 import { filteredText } from '../map/value.js';
 import { RequestError } from './cause.js';
 import { type Change, lacksImage, lastImage } from './change.js';
-import type { Context } from './engine.js';
+import type { Context } from './context.js';
 import { FIELD } from './kind.js';
 import type { Page } from './ports.js';
 import { observe } from './reconcile.js';

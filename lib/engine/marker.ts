@@ -2,7 +2,7 @@
 
 import { attempt } from 'es-toolkit';
 import { type AttributeValue, attributeOf, type Item, type Key } from '../map/attribute-value.js';
-import { type Table, VIEW_MARKER } from '../map/fanout-map.js';
+import { type Table, VIEW_MARKER } from '../map/entity.js';
 import { keyId, keyOf } from '../map/key.js';
 import { formatPath, type Path } from '../map/path.js';
 import { parsePath } from '../map/syntax.js';

@@ -1,6 +1,6 @@
 import { groupBy, pick, sumBy } from 'es-toolkit';
 import { attributeOf, type Item, itemSize, sameValue, writeUnits } from '../map/attribute-value.js';
-import type { Index, Table } from '../map/fanout-map.js';
+import type { Index, Table } from '../map/entity.js';
 import { keyAttributes, partitionAttributes } from '../map/key.js';
 import { RequestError } from './cause.js';
 import type { Plan } from './plan.js';

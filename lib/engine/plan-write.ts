@@ -11,7 +11,7 @@ import {
   sameValue,
   valueSize,
 } from '../map/attribute-value.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import { deciding, type GuardedPath } from '../map/guard.js';
 import { isLegalKeyValue, keyAttributes, keyId, keyOf } from '../map/key.js';
 import {

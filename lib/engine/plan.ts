@@ -6,7 +6,6 @@ import type { Edit, Path, Step } from '../map/path.js';
 import type { Rule } from '../map/rule.js';
 import type { Cause } from './cause.js';
 import type { Target } from './task.js';
-import type { Loss } from './undo/loss.js';
 import type { Write } from './write.js';
 
 export interface Observation<T extends Target = Target> {
@@ -59,6 +58,15 @@ export interface SourceNote {
   readonly key?: Key | undefined;
   /** `deleted` is where `onDelete` applies. An `absent` source may be one that is not written yet. */
   readonly state: 'present' | 'deleted' | 'absent' | 'no-reference';
+}
+
+export interface Loss {
+  /** `expires` is a time to live that a rollout adds or shortens. */
+  readonly kind: 'replaced' | 'deleted' | 'expires';
+  /** The empty path is the whole item. */
+  readonly paths: readonly Path[];
+  /** Whether it counts towards holding the rule. One that may well be ordinary work is only saved. */
+  readonly counts: boolean;
 }
 
 /** What would make one item right. With neither a write nor a problem, it is right already. */
@@ -126,5 +134,3 @@ export const withDependents = (plan: Plan): Plan[] => [plan, ...(plan.dependents
 
 /** Whether the whole item should be gone, even if its rule is held. */
 export const shouldGo = ({ removes, stale }: Plan): boolean => removes === true && stale[0]?.length === 0;
-
-export { planOf } from './plan-write.js';

@@ -1,7 +1,7 @@
 /** All that the engine needs from the world. Each method is one request: retrying is the engine's business. */
 
 import type { AttributeValue, Item, Key } from '../map/attribute-value.js';
-import type { Index, Table } from '../map/fanout-map.js';
+import type { Index, Table } from '../map/entity.js';
 import type { Destination } from '../map/rule.js';
 import type { Change } from './change.js';
 import type { Write } from './write.js';

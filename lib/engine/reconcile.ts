@@ -6,7 +6,7 @@
 import { chunk, omit, partition } from 'es-toolkit';
 import type { Key } from '../map/attribute-value.js';
 import type { MapConfig } from '../map/config.js';
-import type { Entity, Table } from '../map/fanout-map.js';
+import type { Entity, Table } from '../map/entity.js';
 import { keyAttributes } from '../map/key.js';
 import { differAt } from '../map/path.js';
 import type { Rule, WritingRule } from '../map/rule.js';

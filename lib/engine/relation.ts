@@ -1,6 +1,6 @@
 import type { Item, Key } from '../map/attribute-value.js';
 import type { Find } from '../map/compile/compile-find.js';
-import type { Entity } from '../map/fanout-map.js';
+import type { Entity } from '../map/entity.js';
 
 /** Which items of `to` depend on an item of `from`, and how they are found. */
 export interface Relation {

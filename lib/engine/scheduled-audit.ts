@@ -1,7 +1,7 @@
 import { chunk, uniq } from 'es-toolkit';
 import { z } from 'zod';
 import type { Item, Key } from '../map/attribute-value.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import { isKeyOf, keyOf } from '../map/key.js';
 import type { Rule } from '../map/rule.js';
 import { type Context, outOfTime } from './context.js';

@@ -2,7 +2,7 @@
 
 import { difference } from 'es-toolkit';
 import type { Item } from '../map/attribute-value.js';
-import type { Entity, Table } from '../map/fanout-map.js';
+import type { Entity, Table } from '../map/entity.js';
 import { matchKey, matchLive } from '../map/match-key.js';
 import { differAt, type Path } from '../map/path.js';
 import { holds, type Predicate } from '../map/predicate.js';

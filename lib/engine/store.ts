@@ -1,6 +1,6 @@
 import { chunk, sumBy } from 'es-toolkit';
 import { type Item, itemSize, type Key, MAX_ITEM_BYTES } from '../map/attribute-value.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import { distinctKeys, isKeyOf, keyId, keyOf } from '../map/key.js';
 import { RequestError } from './cause.js';
 import type { Engine } from './engine.js';

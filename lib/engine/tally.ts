@@ -10,7 +10,7 @@ import { hash } from '../map/fingerprint.js';
 import { keyId } from '../map/key.js';
 import type { Rule } from '../map/rule.js';
 import { RequestError } from './cause.js';
-import type { Context } from './engine.js';
+import type { Context } from './context.js';
 import type { Page } from './ports.js';
 import {
   keyAt,

@@ -2,13 +2,14 @@
 
 import { countBy, range } from 'es-toolkit';
 import type { Key } from '../map/attribute-value.js';
-import { type KeyAttribute, SHARD, type Table } from '../map/fanout-map.js';
+import { type KeyAttribute, SHARD, type Table } from '../map/entity.js';
 import { isLegalKeyValue, keyAttributes } from '../map/key.js';
 import { matchKey } from '../map/match-key.js';
 import { renderKeyValue } from '../map/render-key.js';
 import { RequestError } from './cause.js';
+import { type Context, outOfTime } from './context.js';
 import { debounceKey, mayContinue, noteProgress } from './debounce.js';
-import { type Context, type Engine, outOfTime, PARTITION_UNITS_PER_SECOND } from './engine.js';
+import { type Engine, PARTITION_UNITS_PER_SECOND } from './engine.js';
 import { FIELD } from './kind.js';
 import { readLinks } from './links.js';
 import type { Page, Query } from './ports.js';

@@ -1,6 +1,6 @@
 import Big from 'big.js';
 import { type AttributeValue, attributeOf, type Item, type Key } from '../map/attribute-value.js';
-import type { Stamp, Table } from '../map/fanout-map.js';
+import type { Stamp, Table } from '../map/entity.js';
 import { type Edit, edited, type Path, readPath } from '../map/path.js';
 
 export type Condition = { readonly path: Path } & (

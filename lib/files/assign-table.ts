@@ -1,6 +1,7 @@
 import { attributeOf, type Item } from '../map/attribute-value.js';
+import type { Table } from '../map/entity.js';
 import { FanoutError, type Problem, quote, suggest } from '../map/fanout-error.js';
-import type { FanoutMap, Table } from '../map/fanout-map.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import { isLegalKeyValue, keyAttributes } from '../map/key.js';
 import { matchEntity } from '../map/match-key.js';
 import { caseRemark } from './read-csv.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Item } from '../map/attribute-value.js';
+import type { Index, KeySchema } from '../map/entity.js';
 import { FanoutError, type Problem } from '../map/fanout-error.js';
-import type { Index, KeySchema } from '../map/fanout-map.js';
 import { formatPath, type Path } from '../map/path.js';
 import { isJsonObject, parseItemJson } from './parse-json.js';
 import { FILE_LIMITS, readText } from './read-text.js';

@@ -3,11 +3,12 @@
 import type { AttributeValue, Item, Key } from './attribute-value.js';
 import { ENTRY_KEY, type Entity } from './entity.js';
 import type { Expression } from './expression/expression.js';
+import type { Input, Subject } from './input.js';
 import { matchLive } from './match-key.js';
 import { elementsOf, type Path, readPath } from './path.js';
 import { asExpression, holds, type Predicate } from './predicate.js';
 import { followRef } from './render-key.js';
-import type { Input, Subject, Value } from './value.js';
+import type { Value } from './value.js';
 
 export type Assumption = Comparison | ReferenceAssumption | Amount;
 

@@ -4,8 +4,9 @@ import { isEqual } from 'es-toolkit';
 import { type AttributeValue, canonicalNumber } from './attribute-value.js';
 import type { Expression } from './expression/expression.js';
 import { fingerprint } from './fingerprint.js';
+import type { Input } from './input.js';
 import { asClauses, asExpression, type Clause, type PathTest } from './predicate.js';
-import type { Input, Value } from './value.js';
+import type { Value } from './value.js';
 
 /** For a list whose order and repeats mean nothing. */
 export const asSet = (elements: readonly unknown[]): string[] => [...new Set(elements.map(fingerprint))].sort();

@@ -23,10 +23,6 @@ import {
 } from './schema.js';
 import { tests } from './value-config.js';
 
-export type { Constant } from './attribute-value.js';
-export type { Named } from './schema.js';
-export type { PredicateConfig, ValueConfig } from './value-config.js';
-
 /** In a global index's partition key, and again in its sort key. */
 export const MAX_KEY_ATTRIBUTES = 4;
 

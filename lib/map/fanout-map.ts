@@ -6,8 +6,6 @@ import type { Entity, Table } from './entity.js';
 import type { Rule, RuleCompiler } from './rule.js';
 import type { ConfigOf } from './schema.js';
 
-export * from './entity.js';
-
 export interface FanoutMap {
   /** The map as written, as plain JSON. */
   readonly config: MapConfig;

@@ -8,10 +8,11 @@ import {
 } from './attribute-value.js';
 import type { Entity, KeySlot, KeyTemplate } from './entity.js';
 import { formatFilters } from './filter.js';
+import type { Placeholders, Subject } from './input.js';
 import { LIMITS } from './limits.js';
 import { holds, type Predicate, testedPaths } from './predicate.js';
 import { followRef, type Reference, renderKeyValue } from './render-key.js';
-import { filteredText, type Placeholders, type Subject, type Value } from './value.js';
+import { filteredText, type Value } from './value.js';
 
 /** The item with its placeholders, if it is of the entity: its key fits the templates and it meets `match`. */
 export function matchEntity(entity: Entity, item: Item | undefined): Subject | undefined {

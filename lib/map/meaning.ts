@@ -12,10 +12,11 @@ import { isObject } from './compile/place.js';
 import { CORRECTIONS } from './compile/rule-fingerprint.js';
 import type { Entity } from './entity.js';
 import { fingerprint } from './fingerprint.js';
+import type { Input } from './input.js';
 import { keyAttributes } from './key.js';
 import type { Clause } from './predicate.js';
 import { entitiesOf, type Rule } from './rule.js';
-import type { Input, Value } from './value.js';
+import type { Value } from './value.js';
 
 /** It is stored with a rule's state. A later release may hash otherwise, and then goes by the fingerprint alone. */
 export interface Meaning {

@@ -5,9 +5,6 @@ import { type GraphNode, isExistence, type Output } from './graph-node.js';
 import { ANY_ELEMENT, type Step } from './path.js';
 import type { Rule } from './rule.js';
 
-export * from './graph-node.js';
-export { ANY_ELEMENT };
-
 /** An output among those of all the rules. */
 export type RuleOutput = Output & { readonly rule: Rule };
 

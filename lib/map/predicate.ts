@@ -2,8 +2,8 @@ import { type AttributeValue, compare, sameValue } from './attribute-value.js';
 import { inputsIn } from './expression/analyse.js';
 import { compute, type Expression } from './expression/expression.js';
 import { isTrue } from './expression/operators.js';
+import { attributesOf, type Input, readInput, type Subject } from './input.js';
 import type { Path } from './path.js';
-import { attributesOf, type Input, readInput, type Subject } from './value.js';
 
 /** A test of one path against constants. */
 export type PathTest = { readonly input: Input } & (

@@ -1,7 +1,8 @@
 import { type AttributeValue, canonicalNumber, type Key } from './attribute-value.js';
 import type { Entity, KeyTemplate } from './entity.js';
+import type { Placeholders, Subject } from './input.js';
 import { isKeyOf } from './key.js';
-import { evaluate, filteredText, type Placeholders, type Subject, type Value } from './value.js';
+import { evaluate, filteredText, type Value } from './value.js';
 
 /** Where a reference leads: to a key, nowhere because a part is missing or NULL, or to no key of the entity. */
 export type Reference = Key | 'missing' | 'illegal';

@@ -5,8 +5,6 @@ import { isTrue } from './expression/operators.js';
 import { applyFilters, type Filter } from './filter.js';
 import { type Input, readInput, type Subject } from './input.js';
 
-export * from './input.js';
-
 export interface FilteredInput {
   readonly input: Input;
   readonly filters: readonly Filter[];

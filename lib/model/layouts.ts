@@ -3,11 +3,13 @@
 import { uniq } from 'es-toolkit';
 import type { ReadPattern } from '../map/access-pattern.js';
 import { slotsOf } from '../map/compile/compile-key-template.js';
-import type { Entity, FanoutMap, Index, KeyAttribute, KeySlot, KeyTemplate } from '../map/fanout-map.js';
+import type { Entity, Index, KeyAttribute, KeySlot, KeyTemplate } from '../map/entity.js';
+import type { FanoutMap } from '../map/fanout-map.js';
+import type { Input } from '../map/input.js';
 import { keyAttributes, partitionAttributes } from '../map/key.js';
 import { formatPath, type Path } from '../map/path.js';
 import { entitiesOf, isWriting, type Rule, type WritingRule } from '../map/rule.js';
-import { type FilteredInput, type Input, inputsOf, type Value } from '../map/value.js';
+import { type FilteredInput, inputsOf, type Value } from '../map/value.js';
 import { modelOf } from '../rules/kind.js';
 import type { Traits } from '../rules/model.js';
 

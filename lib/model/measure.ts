@@ -1,7 +1,8 @@
 import { compact } from 'es-toolkit';
 import { attributeOf, type Item, itemSize, type Key } from '../map/attribute-value.js';
+import type { Entity, Index, Table } from '../map/entity.js';
 import { FanoutError, type Problem } from '../map/fanout-error.js';
-import type { Entity, FanoutMap, Index, Table } from '../map/fanout-map.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import { keyAttributes, keyId, keyOf } from '../map/key.js';
 import { matchEntity } from '../map/match-key.js';
 import { formatPath, type Path, readPath } from '../map/path.js';

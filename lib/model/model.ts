@@ -1,5 +1,6 @@
 import type { FanOut, ReadPattern, WritePattern } from '../map/access-pattern.js';
-import type { Entity, FanoutMap, Index } from '../map/fanout-map.js';
+import type { Entity, Index } from '../map/entity.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import { formatPath, type Path } from '../map/path.js';
 import { pathTests } from '../map/predicate.js';
 import type { Rule } from '../map/rule.js';

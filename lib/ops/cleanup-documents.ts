@@ -1,7 +1,7 @@
 /** The part of `cleanup` for a removed mirror: it goes through the store, and not through a table. */
 
 import { chunk, zip } from 'es-toolkit';
-import type { Context } from '../engine/engine.js';
+import type { Context } from '../engine/context.js';
 import { retry } from '../engine/retry.js';
 import { keysOfTargets } from '../engine/task.js';
 import type { Key } from '../map/attribute-value.js';

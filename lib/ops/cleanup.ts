@@ -1,18 +1,19 @@
 /** Removes what a removed rule left on the application's items, and saves it in the undo journal first. */
 
 import { compact, zip } from 'es-toolkit';
-import type { Context } from '../engine/engine.js';
+import type { Context } from '../engine/context.js';
 import { readHeld } from '../engine/hold.js';
 import { takeTurn } from '../engine/pacer.js';
 import { sideBySide } from '../engine/retry.js';
 import { recentPause } from '../engine/state/pause.js';
-import { type RuleState, readAllRuleStates, readDeployedMap } from '../engine/state/rule-state.js';
+import { readAllRuleStates, readDeployedMap } from '../engine/state/rule-state.js';
+import type { RuleState } from '../engine/state/stored-shapes.js';
 import { saveLosses } from '../engine/undo/journal.js';
 import { savedByWrite } from '../engine/undo/pending-losses.js';
 import { resistsStamps, stamped, type Write } from '../engine/write.js';
 import { type Item, itemSize, sameItem } from '../map/attribute-value.js';
+import type { Table } from '../map/entity.js';
 import { FanoutError, quote, suggest } from '../map/fanout-error.js';
-import type { Table } from '../map/fanout-map.js';
 import { type ShownKey, showKey } from '../map/key.js';
 import { isWriting, type Rule, ruleKnownAs, storeOf } from '../map/rule.js';
 import { compileMap } from '../rules/index.js';

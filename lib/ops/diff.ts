@@ -1,7 +1,8 @@
 import { isEqual, sumBy, union } from 'es-toolkit';
-import { type Rollout, reaches } from '../engine/engine.js';
+import { reaches } from '../engine/engine.js';
 import { permitsLosses } from '../engine/rollout/rollout-state.js';
-import { isCurrent, type RuleState, readAllRuleStates, readDeployedMap } from '../engine/state/rule-state.js';
+import { isCurrent, readAllRuleStates, readDeployedMap } from '../engine/state/rule-state.js';
+import type { Rollout, RuleState } from '../engine/state/stored-shapes.js';
 import { quote } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import { entitiesOf, isWriting, namesOf, type Rule, storeOf } from '../map/rule.js';

@@ -1,13 +1,13 @@
 /** What one pass of a backfill would read and write, from a sample. */
 
 import { differenceBy, partition, sum, sumBy } from 'es-toolkit';
-import type { Context } from '../engine/engine.js';
+import type { Context } from '../engine/context.js';
 import { type Pass, relationsOf, scannedBy } from '../engine/kind.js';
 import { type Plan, shouldGo, withDependents } from '../engine/plan.js';
 import { segmentsFor } from '../engine/rollout/backfill.js';
 import { savedByWrite } from '../engine/undo/pending-losses.js';
 import { type Item, itemSize, readUnits, writeUnits } from '../map/attribute-value.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import { distinctKeys, keyId } from '../map/key.js';
 import { readPath } from '../map/path.js';
 import { type Rule, storeOf } from '../map/rule.js';

@@ -8,7 +8,7 @@ import { STATE_TABLE } from '../engine/state/state-table.js';
 import type { ItemTask } from '../engine/task.js';
 import { pagesOfDependents, type Relation } from '../engine/walk.js';
 import type { Key } from '../map/attribute-value.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import { keyId, keyOf, type ShownKey, showKey } from '../map/key.js';
 import { matchEntity, matchKey } from '../map/match-key.js';
 import { entitiesOf, type Rule } from '../map/rule.js';

@@ -1,4 +1,4 @@
-import type { Context } from '../engine/engine.js';
+import type { Context } from '../engine/context.js';
 import { notice } from '../engine/hold.js';
 import { passesOf, scannedBy } from '../engine/kind.js';
 import type { Plan } from '../engine/plan.js';

@@ -1,17 +1,18 @@
 /** Works out what `fanout cleanup` may take from an item. Writes nothing. */
 
 import { uniqBy } from 'es-toolkit';
-import type { Context } from '../engine/engine.js';
+import type { Context } from '../engine/context.js';
 import { passesOf, plansOfItems } from '../engine/kind.js';
 import type { Observation } from '../engine/plan.js';
 import { computes } from '../engine/undo/loss.js';
 import { asObserved, type Write } from '../engine/write.js';
 import type { AttributeValue, Item } from '../map/attribute-value.js';
-import { type FanoutMap, type Stamp, VIEW_MARKER } from '../map/fanout-map.js';
+import { type Stamp, VIEW_MARKER } from '../map/entity.js';
+import type { FanoutMap } from '../map/fanout-map.js';
+import { formatNode, type GraphNode, isExistence, touches } from '../map/graph-node.js';
 import { keyAttributes, keyId, keyOf } from '../map/key.js';
 import { matchEntity, matchKey } from '../map/match-key.js';
-import { ANY_ELEMENT, formatNode, type GraphNode, isExistence, touches } from '../map/outputs.js';
-import { edited, formatPath, type Path, readPath } from '../map/path.js';
+import { ANY_ELEMENT, edited, formatPath, type Path, readPath } from '../map/path.js';
 import { testedPaths } from '../map/predicate.js';
 import type { WritingRule } from '../map/rule.js';
 import type { Spot } from '../rules/audit.js';

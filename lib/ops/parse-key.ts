@@ -1,8 +1,9 @@
 import { isJsonObject, JsonNumber, parseItemJson } from '../files/parse-json.js';
 import { toItem } from '../files/to-item.js';
 import type { Key } from '../map/attribute-value.js';
+import type { Table } from '../map/entity.js';
 import { FanoutError, quote, suggest } from '../map/fanout-error.js';
-import type { FanoutMap, Table } from '../map/fanout-map.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import { isKeyOf, keyAttributes, keyOf } from '../map/key.js';
 import { matchKey } from '../map/match-key.js';
 

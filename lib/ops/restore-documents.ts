@@ -1,7 +1,7 @@
 /** Puts back what a mirror took from its store, where the place is still as the service left it. */
 
 import { compact, isEqual, zip } from 'es-toolkit';
-import type { Context } from '../engine/engine.js';
+import type { Context } from '../engine/context.js';
 import { passesOf, scannedBy } from '../engine/kind.js';
 import type { Plan } from '../engine/plan.js';
 import {

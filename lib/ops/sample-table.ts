@@ -10,13 +10,13 @@ import {
 import { capitalize, chunk, groupBy, range, sumBy, uniq, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { RequestError } from '../engine/cause.js';
-import type { Context } from '../engine/engine.js';
+import type { Context } from '../engine/context.js';
 import type { Page, Query } from '../engine/ports.js';
 import { drain, retry } from '../engine/retry.js';
 import { type AttributeValue, attributeOf, type Item, itemSize, type Key, readUnits } from '../map/attribute-value.js';
 import type { KeyType } from '../map/config.js';
+import type { Index, KeyAttribute, KeySchema, Table } from '../map/entity.js';
 import { FanoutError, type Problem } from '../map/fanout-error.js';
-import type { Index, KeyAttribute, KeySchema, Table } from '../map/fanout-map.js';
 import { isKeyOf, isLegalKeyValue, keyId, keyOf } from '../map/key.js';
 import { type RateLimit, rateLimit, type Watch } from './command.js';
 import { sendRequest } from './deployment/describe.js';

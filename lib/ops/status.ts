@@ -1,19 +1,13 @@
 import { sumBy, uniq } from 'es-toolkit';
-import type { Context } from '../engine/engine.js';
+import type { Context } from '../engine/context.js';
 import { readHeld } from '../engine/hold.js';
 import { type Pass, passesOf } from '../engine/kind.js';
 import { readProgress } from '../engine/rollout/backfill-step.js';
 import { WEEK } from '../engine/rollout/sweep.js';
-import { type Pause, pauses, readPause, setPaused } from '../engine/state/pause.js';
-import {
-  type Backfill,
-  type Findings,
-  isCurrent,
-  type RolloutState,
-  type RuleState,
-  readAllRuleStates,
-} from '../engine/state/rule-state.js';
+import { pauses, readPause, setPaused } from '../engine/state/pause.js';
+import { isCurrent, readAllRuleStates } from '../engine/state/rule-state.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
+import type { Backfill, Findings, Pause, RolloutState, RuleState } from '../engine/state/stored-shapes.js';
 import type { Mode } from '../map/config.js';
 import type { HeldPath } from '../map/guard.js';
 import type { Rule } from '../map/rule.js';

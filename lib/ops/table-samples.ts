@@ -1,11 +1,11 @@
 /** Reads a sample of each table, or all of a small one, once for all the rules of a command. */
 
 import { range, sumBy } from 'es-toolkit';
-import type { Context } from '../engine/engine.js';
+import type { Context } from '../engine/context.js';
 import { sideBySide } from '../engine/retry.js';
 import { otherCauses, tablesToSample } from '../engine/rollout/trial.js';
 import { type Item, itemSize, type Key } from '../map/attribute-value.js';
-import type { Table } from '../map/fanout-map.js';
+import type { Table } from '../map/entity.js';
 import type { Rule } from '../map/rule.js';
 
 const SAMPLE = { segments: 20, itemsEach: 100 };

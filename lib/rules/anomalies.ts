@@ -2,17 +2,19 @@
 
 import { uniq, uniqBy } from 'es-toolkit';
 import { type AttributeValue, attributeOf, type Item, type Key } from '../map/attribute-value.js';
+import type { Entity, Field, Table } from '../map/entity.js';
 import { inputsIn } from '../map/expression/analyse.js';
 import { compute, type Mishap } from '../map/expression/expression.js';
 import { quote } from '../map/fanout-error.js';
-import type { Entity, FanoutMap, Field, Table } from '../map/fanout-map.js';
+import type { FanoutMap } from '../map/fanout-map.js';
+import { attributesOf, type Input, readInput, type Subject } from '../map/input.js';
 import { keyOf } from '../map/key.js';
 import { LIMITS } from '../map/limits.js';
 import { matchEntity, matchKey, matchLive } from '../map/match-key.js';
 import { formatPath } from '../map/path.js';
 import { type Clause, holds, testedPaths } from '../map/predicate.js';
 import type { Rule } from '../map/rule.js';
-import { attributesOf, filteredText, type Input, readInput, type Subject } from '../map/value.js';
+import { filteredText } from '../map/value.js';
 import type { Anomaly } from './audit.js';
 import { auditOf } from './kind.js';
 

@@ -3,7 +3,7 @@
 import { uniq } from 'es-toolkit';
 import type { Plan } from '../engine/plan.js';
 import { effectOf, MOST_EFFECTS } from '../engine/rollout/trial.js';
-import type { Findings } from '../engine/state/rule-state.js';
+import type { Findings } from '../engine/state/stored-shapes.js';
 import { isTooMany } from '../engine/undo/loss.js';
 import { readPath } from '../map/path.js';
 import { type Rule, storeOf } from '../map/rule.js';

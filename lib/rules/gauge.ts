@@ -1,12 +1,14 @@
 /** How a kind judges a file of items, by the planners that it runs on. */
 
-import { type Plan, planOf, type Wanted } from '../engine/plan.js';
-import type { Findings } from '../engine/state/rule-state.js';
+import type { Plan, Wanted } from '../engine/plan.js';
+import { planOf } from '../engine/plan-write.js';
+import type { Findings } from '../engine/state/stored-shapes.js';
 import { lossOf } from '../engine/undo/loss.js';
 import type { FanOut } from '../map/access-pattern.js';
 import { type Item, type Key, MAX_ITEM_BYTES } from '../map/attribute-value.js';
+import type { Entity, Table } from '../map/entity.js';
 import { FanoutError } from '../map/fanout-error.js';
-import type { Entity, FanoutMap, Table } from '../map/fanout-map.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import { type HeldPath, heldPaths, inDoubt, NO_SIGHTINGS, sight } from '../map/guard.js';
 import { keyOf } from '../map/key.js';
 import type { Rule, WritingRule } from '../map/rule.js';

@@ -1,8 +1,9 @@
 import { compileWith } from '../map/compile/compile-map.js';
-import type { MapConfig, Named } from '../map/config.js';
+import type { MapConfig } from '../map/config.js';
 import type { Checked, CheckedEntities } from '../map/editor/options.js';
 import type { Option } from '../map/editor/scopes.js';
 import type { FanoutMap } from '../map/fanout-map.js';
+import type { Named } from '../map/schema.js';
 import type { AggregateConfig } from './aggregate/compile.js';
 import type { AggregateChecks } from './aggregate/editor.js';
 import { aggregate } from './aggregate/index.js';

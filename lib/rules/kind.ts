@@ -1,6 +1,6 @@
 import { kindOf, type RuleKind } from '../engine/kind.js';
-import type { Schemas } from '../map/compile/place.js';
 import type { Rule } from '../map/rule.js';
+import type { Schemas } from '../map/schema.js';
 import type { RuleAudit } from './audit.js';
 import type { RuleModel } from './model.js';
 

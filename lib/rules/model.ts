@@ -2,8 +2,9 @@
 
 import { sum } from 'es-toolkit';
 import type { FanOut, ReadPattern, WritePattern } from '../map/access-pattern.js';
-import type { Entity, FanoutMap, Field, Index, Prices } from '../map/fanout-map.js';
-import { touches } from '../map/outputs.js';
+import type { Entity, Field, Index } from '../map/entity.js';
+import type { FanoutMap, Prices } from '../map/fanout-map.js';
+import { touches } from '../map/graph-node.js';
 import { formatPath, type Path } from '../map/path.js';
 import type { Predicate } from '../map/predicate.js';
 import type { Rule } from '../map/rule.js';

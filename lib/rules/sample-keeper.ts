@@ -1,5 +1,6 @@
 import { type Item, itemSize } from '../map/attribute-value.js';
-import type { Entity, FanoutMap, Table } from '../map/fanout-map.js';
+import type { Entity, Table } from '../map/entity.js';
+import type { FanoutMap } from '../map/fanout-map.js';
 import { matchKey } from '../map/match-key.js';
 
 const MOST = { ofEntity: 500, bytes: 20 * 2 ** 20 };

@@ -3,7 +3,7 @@
 import { filesize } from 'filesize';
 import ms from 'ms';
 import type { Key } from '../map/attribute-value.js';
-import type { KeyTemplate } from '../map/fanout-map.js';
+import type { KeyTemplate } from '../map/entity.js';
 import { formatFilters } from '../map/filter.js';
 
 export function figure(value: number): string {

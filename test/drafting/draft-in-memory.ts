@@ -1,10 +1,11 @@
 /** Runs the real sampler and the real drafting over a table in memory, and judges the draft. */
 
 import { compact } from 'es-toolkit';
-import { begin, createEngine } from '../../lib/engine/engine.js';
+import { begin } from '../../lib/engine/context.js';
+import { createEngine } from '../../lib/engine/engine.js';
 import type { Ports } from '../../lib/engine/ports.js';
 import type { Item } from '../../lib/map/attribute-value.js';
-import type { Table } from '../../lib/map/fanout-map.js';
+import type { Table } from '../../lib/map/entity.js';
 import { matchEntity } from '../../lib/map/match-key.js';
 import { type Drafting, draftMap, sampledBy } from '../../lib/model/init/draft-map.js';
 import { SAMPLE_DEFAULTS, TableSampler } from '../../lib/ops/sample-table.js';

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { RequestError } from '../../lib/engine/cause.js';
-import { begin, createEngine } from '../../lib/engine/engine.js';
+import { begin } from '../../lib/engine/context.js';
+import { createEngine } from '../../lib/engine/engine.js';
 import { drain, retry } from '../../lib/engine/retry.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { blog } from '../support/blog.js';

@@ -7,7 +7,7 @@ import { mapValues } from 'es-toolkit';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Fanout } from '../../lib/cdk/index.js';
 import { streamsVariable } from '../../lib/cdk/network.js';
-import { tickMessage } from '../../lib/engine/jobs/message.js';
+import { tickMessage } from '../../lib/engine/jobs/outbox.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { bundleHandlers } from '../../scripts/build/bundle-handlers.js';
 import { newStack, templateOf } from '../cdk/synthesize.js';

@@ -21,7 +21,10 @@ export async function packagedProject(map, files = {}) {
   const cwd = folderWith({ 'fanout.config.json': JSON.stringify(map), ...files });
   // Or SAM would ask PyPI for its latest release.
   mkdirSync(join(cwd, '.aws-sam'));
-  writeFileSync(join(cwd, '.aws-sam/metadata.json'), JSON.stringify({ lastVersionCheck: Math.floor(Date.now() / 1000) + 0.5 }));
+  writeFileSync(
+    join(cwd, '.aws-sam/metadata.json'),
+    JSON.stringify({ lastVersionCheck: Math.floor(Date.now() / 1000) + 0.5 }),
+  );
   const { FANOUT_AWS, FANOUT_LINTERS, FANOUT_TOFU, PATH } = process.env;
   const env = {
     ...loopback(moto, 'deployer'),
@@ -35,7 +38,12 @@ export async function packagedProject(map, files = {}) {
   };
   const sh = async (script, variables = {}) => {
     const prelude = `aws() { command "${FANOUT_AWS}" "$@"; }\n`;
-    const { status, stdout, stderr } = await run('bash', ['--norc', '-ec', prelude + script], { ...env, ...variables }, cwd);
+    const { status, stdout, stderr } = await run(
+      'bash',
+      ['--norc', '-ec', prelude + script],
+      { ...env, ...variables },
+      cwd,
+    );
     if (status !== 0) throw new Error(`${script}\nended with ${status}:\n${stdout}${stderr}`);
     return stdout.trim();
   };

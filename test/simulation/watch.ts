@@ -1,7 +1,7 @@
 import { RequestError } from '../../lib/engine/cause.js';
 import type { Change } from '../../lib/engine/change.js';
-import type { RuleState } from '../../lib/engine/state/rule-state.js';
 import { STATE_TABLE } from '../../lib/engine/state/state-table.js';
+import type { RuleState } from '../../lib/engine/state/stored-shapes.js';
 import type { Item } from '../../lib/map/attribute-value.js';
 import type { FanoutMap } from '../../lib/map/fanout-map.js';
 import { ruleKnownAs } from '../../lib/map/rule.js';

@@ -1,9 +1,10 @@
 /** The construct's props as plain data, for `fanout package`. This file loads without CDK. */
 
 import { z } from 'zod';
-import { entryName, flag, named, type Options, oneOf, Place, wholeNumber } from '../../map/compile/place.js';
+import { Place } from '../../map/compile/place.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
+import { entryName, flag, named, type Options, oneOf, wholeNumber } from '../../map/schema.js';
 import type { FanoutProps } from '../fanout-props.js';
 
 /** What each kind of value in an account looks like. The template's parameters are held to the same. */

@@ -10,7 +10,7 @@ import type { Emulator } from '../../local/emulator/start-emulator.js';
 import { seed } from '../../local/seed.js';
 import { type Stack, startStack } from '../../local/start-stack.js';
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { STARTING_MAP } from '../../model/init/starting-map.js';
 import { type Deployment, openDeployment, SILENT } from '../../ops/deployment/open-deployment.js';
 import { compileMap } from '../../rules/index.js';

@@ -2,17 +2,9 @@
 
 import { isEqual, uniq, uniqBy } from 'es-toolkit';
 import type { FanoutMap } from '../../map/fanout-map.js';
-import {
-  ANY_ELEMENT,
-  existenceOf,
-  type GraphNode,
-  isExistence,
-  nodesAt,
-  OutputIndex,
-  outputsOf,
-  type RuleOutput,
-} from '../../map/outputs.js';
-import { formatPath, outermost, type Path, startsWith } from '../../map/path.js';
+import { existenceOf, type GraphNode, isExistence, nodesAt } from '../../map/graph-node.js';
+import { OutputIndex, outputsOf, type RuleOutput } from '../../map/outputs.js';
+import { ANY_ELEMENT, formatPath, outermost, type Path, startsWith } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
 import type { ItemTask } from '../task.js';
 

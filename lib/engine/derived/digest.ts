@@ -1,7 +1,6 @@
 import { type AttributeValue, canonicalNumber, type Item } from '../../map/attribute-value.js';
 import { fingerprint } from '../../map/fingerprint.js';
-import { ANY_ELEMENT } from '../../map/outputs.js';
-import { childOf, elementsOf, type Path } from '../../map/path.js';
+import { ANY_ELEMENT, childOf, elementsOf, type Path } from '../../map/path.js';
 
 /** The same for an item as it is sent to DynamoDB and as its record shows it. A path may lead through every element. */
 export function digestAt(paths: readonly Path[], item: Item | undefined): string {

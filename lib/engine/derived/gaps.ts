@@ -7,9 +7,10 @@
 import { compact, groupBy, isEqual, uniq } from 'es-toolkit';
 import { type AttributeValue, type Item, type Key, sameValue } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
+import { nodesAt, touches } from '../../map/graph-node.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
-import { nodesAt, type RuleOutput, touches } from '../../map/outputs.js';
+import type { RuleOutput } from '../../map/outputs.js';
 import { differAt, edited, formatPath, type Path, readPath, startsWith } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
 import { affects, type Change, lacksImage } from '../change.js';

@@ -6,7 +6,7 @@
 import { chunk, compact, minBy, partition, uniq } from 'es-toolkit';
 import { z } from 'zod';
 import type { Key } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { isWriting, type Rule } from '../../map/rule.js';
 import type { Change } from '../change.js';
 import type { Context } from '../context.js';

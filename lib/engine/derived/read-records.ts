@@ -1,6 +1,6 @@
 /** What is done with a batch of records before its work is, whether it came from the stream or through a pointer. */
 
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import type { Change } from '../change.js';
 import type { Context } from '../context.js';
 import { notice, shareSightings } from '../hold.js';

@@ -5,9 +5,10 @@
 
 import { compact, difference, groupBy, isEqual, partition, uniq } from 'es-toolkit';
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { Entity } from '../../map/fanout-map.js';
+import type { Entity } from '../../map/entity.js';
+import { touches } from '../../map/graph-node.js';
 import { matchKey } from '../../map/match-key.js';
-import { type RuleOutput, touches } from '../../map/outputs.js';
+import type { RuleOutput } from '../../map/outputs.js';
 import { isWriting, type Rule } from '../../map/rule.js';
 import type { Context } from '../context.js';
 import { keepsLedger, passesOf, scannedBy } from '../kind.js';

@@ -5,11 +5,11 @@
 
 import { groupBy, omit } from 'es-toolkit';
 import type { Item, Key } from '../../map/attribute-value.js';
-import { VIEW_MARKER } from '../../map/fanout-map.js';
+import { VIEW_MARKER } from '../../map/entity.js';
 import { hash } from '../../map/fingerprint.js';
+import { isExistence } from '../../map/graph-node.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
-import { isExistence } from '../../map/outputs.js';
 import { differAt } from '../../map/path.js';
 import { isWriting, type Rule } from '../../map/rule.js';
 import { type Change, lacksImage } from '../change.js';

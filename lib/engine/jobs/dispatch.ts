@@ -1,7 +1,7 @@
 /** Runs the tasks of rules: as many as fit here and now, and the rest through the queue. */
 
 import { partition, sum } from 'es-toolkit';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import type { Rule } from '../../map/rule.js';
 import type { Change } from '../change.js';
 import { type Context, outOfTime } from '../context.js';

@@ -27,8 +27,6 @@ export type Parsed =
   | { readonly type: 'deletions'; readonly deletions: Deletions }
   | { readonly type: 'unreadable' };
 
-export { tickMessage } from './outbox.js';
-
 /** Starts an audit of about `sample` items of each table. */
 export const auditMessage = (sample: number): object => ({ v: JOB_VERSION, audit: sample });
 

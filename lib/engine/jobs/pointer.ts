@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
 import type { Change } from '../change.js';

@@ -4,7 +4,7 @@
  */
 
 import type { Key } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { hash } from '../../map/fingerprint.js';
 import { distinctKeys, keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';

@@ -14,17 +14,19 @@ import {
   subjectsIn,
 } from '../../map/assumptions.js';
 import { type AttributeValue, type Item, sameValue } from '../../map/attribute-value.js';
+import type { Entity, Table } from '../../map/entity.js';
 import { compute } from '../../map/expression/expression.js';
 import { quote } from '../../map/fanout-error.js';
-import type { Entity, FanoutMap, Table } from '../../map/fanout-map.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
+import { isExistence } from '../../map/graph-node.js';
+import { type Input, readInput, type Subject } from '../../map/input.js';
 import { distinctKeys, keyAttributes } from '../../map/key.js';
 import { matchEntity, matchKey, matchLive } from '../../map/match-key.js';
 import { isMisspelling } from '../../map/misspelling.js';
-import { ANY_ELEMENT, isExistence } from '../../map/outputs.js';
-import { elementsOf, formatPath } from '../../map/path.js';
+import { ANY_ELEMENT, elementsOf, formatPath } from '../../map/path.js';
 import { holds, testedPaths } from '../../map/predicate.js';
 import { entitiesOf, type Rule } from '../../map/rule.js';
-import { evaluate, filteredText, type Input, inputsOf, readInput, type Subject, type Value } from '../../map/value.js';
+import { evaluate, filteredText, inputsOf, type Value } from '../../map/value.js';
 import type { Store } from '../store.js';
 
 /** Scanned items of each table that a rule reads. */

@@ -5,11 +5,12 @@
 
 import { compact, sortBy, uniq } from 'es-toolkit';
 import type { Item } from '../../map/attribute-value.js';
-import type { FanoutMap, Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
+import type { Context } from '../context.js';
 import { dependenciesOf } from '../derived/dependencies.js';
-import type { Context } from '../engine.js';
 import { kindOf, plansOfItems } from '../kind.js';
 import type { Plan } from '../plan.js';
 import { Store } from '../store.js';

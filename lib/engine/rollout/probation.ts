@@ -6,11 +6,12 @@
 import { withRuleAlone } from '../../map/compile/compile-map.js';
 import type { MapConfig } from '../../map/config.js';
 import type { Rule } from '../../map/rule.js';
+import type { Context } from '../context.js';
 import { dependenciesOf } from '../derived/dependencies.js';
-import type { Context } from '../engine.js';
-import type { Plan } from '../plan.js';
-import { type RuleState, recentRuleState } from '../state/rule-state.js';
-import { type Loss, lossOf } from '../undo/loss.js';
+import type { Loss, Plan } from '../plan.js';
+import { recentRuleState } from '../state/rule-state.js';
+import type { RuleState } from '../state/stored-shapes.js';
+import { lossOf } from '../undo/loss.js';
 
 const DAY_MILLISECONDS = 86_400_000;
 /** The records of a backfill's last writes are handled after its end. */

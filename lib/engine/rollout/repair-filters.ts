@@ -6,7 +6,7 @@
 
 import { isEqual } from 'es-toolkit';
 import { z } from 'zod';
-import type { Entity } from '../../map/fanout-map.js';
+import type { Entity } from '../../map/entity.js';
 import { matchKey } from '../../map/match-key.js';
 import type { Change } from '../change.js';
 import type { Context } from '../context.js';

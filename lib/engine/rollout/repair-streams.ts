@@ -1,7 +1,7 @@
 /** What the stream handler can tell of a stream from the records that reach it. */
 
 import type { Key } from '../../map/attribute-value.js';
-import type { Entity, Table } from '../../map/fanout-map.js';
+import type { Entity, Table } from '../../map/entity.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import { matchKey } from '../../map/match-key.js';
 import { entitiesOf } from '../../map/rule.js';

@@ -3,7 +3,7 @@
  * backfill began later. A backfill notes no miss, so one cannot lead to another.
  */
 
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import type { Rule } from '../../map/rule.js';
 import type { Context } from '../context.js';
 import { streamsOf } from '../kind.js';

@@ -1,7 +1,7 @@
 /** The items that a trial looks at. */
 
 import type { Item } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import type { Context } from '../context.js';
 
 export interface Sample {

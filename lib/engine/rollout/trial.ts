@@ -6,27 +6,22 @@
 import { chunk, sum, uniq, uniqBy, zip } from 'es-toolkit';
 import { z } from 'zod';
 import type { Item } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
+import { formatNode } from '../../map/graph-node.js';
 import { keyId } from '../../map/key.js';
-import { formatNode } from '../../map/outputs.js';
 import { formatPath } from '../../map/path.js';
 import { entitiesOf, type Rule } from '../../map/rule.js';
+import { type Context, outOfTime } from '../context.js';
 import { waitForUpstream } from '../derived/waiting.js';
-import { type Context, outOfTime, reaches } from '../engine.js';
+import { reaches } from '../engine.js';
 import { notice, refreshSightings } from '../hold.js';
 import { queueAfresh, sendTick } from '../jobs/outbox.js';
 import { type Chore, keepsLedger, passesOf, scannedBy } from '../kind.js';
-import { type Plan, withDependents } from '../plan.js';
+import { type Loss, type Plan, withDependents } from '../plan.js';
 import { causeOf } from '../retry.js';
-import {
-  type Findings,
-  isCurrent,
-  type RolloutState,
-  type RuleState,
-  readRuleState,
-  updateRuleState,
-} from '../state/rule-state.js';
-import { isTooMany, judgeLosses, type Loss } from '../undo/loss.js';
+import { isCurrent, readRuleState, updateRuleState } from '../state/rule-state.js';
+import type { Findings, RolloutState, RuleState } from '../state/stored-shapes.js';
+import { isTooMany, judgeLosses } from '../undo/loss.js';
 import { isUnderWay } from './backfill.js';
 import { doubtsAbout } from './doubts.js';
 import { downstreamLosses, downstreamTables } from './downstream.js';

@@ -102,5 +102,3 @@ function withNames(pause: Pause, names: readonly string[], paused: boolean): Pau
   const others = pause.except.filter((name) => !names.includes(name));
   return { ...pause, except: (paused === pause.all ? others : [...others, ...new Set(names)]).sort() };
 }
-
-export type { Pause } from './stored-shapes.js';

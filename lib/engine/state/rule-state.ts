@@ -129,5 +129,3 @@ export function filtersHoldAt({ clock, rollout }: Context, stored: DeployedMap |
   const changed = stored && filters && stored.rollout.filters?.fingerprint !== filters.fingerprint;
   return changed ? clock.now() + filters.seconds * 1000 : stored?.filtersHoldAt;
 }
-
-export type { Backfill, DeployedMap, Findings, RolloutState, RuleState } from './stored-shapes.js';

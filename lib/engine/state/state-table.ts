@@ -1,6 +1,6 @@
 import { attributeOf, type Item, type Key } from '../../map/attribute-value.js';
+import type { Table } from '../../map/entity.js';
 import { FanoutError } from '../../map/fanout-error.js';
-import type { Table } from '../../map/fanout-map.js';
 import { keyOf } from '../../map/key.js';
 import type { Path } from '../../map/path.js';
 import type { Clock, Database } from '../ports.js';

@@ -6,7 +6,7 @@
 
 import { chunk, groupBy } from 'es-toolkit';
 import { type AttributeValue, attributeOf, type Item, type Key } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { fingerprint, hash } from '../../map/fingerprint.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
@@ -14,7 +14,7 @@ import { owns } from '../../map/outputs.js';
 import { edited } from '../../map/path.js';
 import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
 import type { Change } from '../change.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { kindOf, plansOfItems } from '../kind.js';
 import { removedRules } from '../rollout/rollout-state.js';
 import { expiry, STATE_TABLE, stateItem, stateKey, textAt } from '../state/state-table.js';

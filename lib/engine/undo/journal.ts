@@ -7,11 +7,11 @@ import { deflateRawSync } from 'node:zlib';
 import { range } from 'es-toolkit';
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
 import type { MapConfig } from '../../map/config.js';
-import type { Stamp, Table } from '../../map/fanout-map.js';
+import type { Stamp, Table } from '../../map/entity.js';
 import { inGroups } from '../../map/in-groups.js';
 import type { Path, Step } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
 import { asObserved } from '../write.js';
 

@@ -5,27 +5,18 @@
 
 import { compact, isEqual } from 'es-toolkit';
 import { attributeOf, type Item, sameValue } from '../../map/attribute-value.js';
-import { VIEW_MARKER } from '../../map/fanout-map.js';
+import { VIEW_MARKER } from '../../map/entity.js';
+import { isExistence } from '../../map/graph-node.js';
 import { keyId } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
-import { isExistence } from '../../map/outputs.js';
 import { type Path, readPath, startsWith } from '../../map/path.js';
 import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import { keepsLedger } from '../kind.js';
-import type { Plan } from '../plan.js';
+import type { Loss, Plan } from '../plan.js';
 import { changedSources } from '../rollout/changed-sources.js';
 import { earlierPlans } from '../rollout/earlier-plans.js';
 import { itemAfter } from '../write.js';
-
-export interface Loss {
-  /** `expires` is a time to live that a rollout adds or shortens. */
-  readonly kind: 'replaced' | 'deleted' | 'expires';
-  /** The empty path is the whole item. */
-  readonly paths: readonly Path[];
-  /** Whether it counts towards holding the rule. One that may well be ordinary work is only saved. */
-  readonly counts: boolean;
-}
 
 /** A new or changed rule, until its backfill ends. */
 export interface RollingOut {

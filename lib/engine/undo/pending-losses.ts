@@ -5,7 +5,7 @@ import { attributeOf, type Item, sameValue } from '../../map/attribute-value.js'
 import type { MapConfig } from '../../map/config.js';
 import { ANY_ELEMENT, type Path, readPath, startsWith } from '../../map/path.js';
 import type { Rule, WritingRule } from '../../map/rule.js';
-import type { Context } from '../engine.js';
+import type { Context } from '../context.js';
 import type { Plan } from '../plan.js';
 import { causeOf } from '../retry.js';
 import { itemAfter, type Write } from '../write.js';

@@ -1,5 +1,6 @@
 import type { Problem } from '../fanout-error.js';
-import { formatNode, type GraphNode, OutputIndex, outputsOf, type RuleOutput } from '../outputs.js';
+import { formatNode, type GraphNode } from '../graph-node.js';
+import { OutputIndex, outputsOf, type RuleOutput } from '../outputs.js';
 import type { Rule } from '../rule.js';
 import { stampOutputs } from './compile-stamps.js';
 

@@ -1,8 +1,9 @@
 import type { Entity } from '../entity.js';
 import { type Problem, quote } from '../fanout-error.js';
+import { formatNode, isExistence } from '../graph-node.js';
 import { keyAttributes } from '../key.js';
-import { ANY_ELEMENT, formatNode, isExistence, OutputIndex, outputsOf, owns } from '../outputs.js';
-import { formatPath } from '../path.js';
+import { OutputIndex, outputsOf, owns } from '../outputs.js';
+import { ANY_ELEMENT, formatPath } from '../path.js';
 import { isWriting, type Rule, type WritingRule } from '../rule.js';
 
 const MAX_EXPRESSION_BYTES = 4096;

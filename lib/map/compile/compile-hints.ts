@@ -3,7 +3,8 @@
 import { z } from 'zod';
 import type { AccessPattern, FanOut, ReadPattern, WritePattern } from '../access-pattern.js';
 import { PRICES, WAIVER, type Waiver } from '../config.js';
-import type { Entity, Prices } from '../fanout-map.js';
+import type { Entity } from '../entity.js';
+import type { Prices } from '../fanout-map.js';
 import { formatPath, type Path } from '../path.js';
 import { FAN_OUT, READ, WRITE } from '../pattern-config.js';
 import { positive } from '../schema.js';

@@ -3,8 +3,9 @@
 import { stampForm } from '../config.js';
 import type { Stamp, Table } from '../entity.js';
 import { type Problem, quote } from '../fanout-error.js';
+import { existenceOf, formatNode, touches } from '../graph-node.js';
 import { keyAttributes } from '../key.js';
-import { existenceOf, formatNode, outputsOf, type RuleOutput, touches } from '../outputs.js';
+import { outputsOf, type RuleOutput } from '../outputs.js';
 import { isWriting, type Rule } from '../rule.js';
 import type { Place } from './place.js';
 import { compileTarget } from './rule-parts.js';

@@ -6,17 +6,15 @@ import { inputsIn } from '../expression/analyse.js';
 import type { Expression } from '../expression/expression.js';
 import type { Type } from '../expression/operators.js';
 import { parseExpression, type Resolver } from '../expression/parse-expression.js';
+import type { Input } from '../input.js';
 import { LIMITS } from '../limits.js';
 import { asClauses, asExpression, constantsOf, type PathTest, type Predicate } from '../predicate.js';
 import { type Options, type Schemas, text } from '../schema.js';
 import { type ParsedPath, parsePath, parseTemplate } from '../syntax.js';
-import type { Input, Value } from '../value.js';
+import type { Value } from '../value.js';
 import { constants, FORMS, TESTS, tests } from '../value-config.js';
 import { checkBound, checkClock, checkRoot } from './misreadings.js';
 import { isObject, type Place } from './place.js';
-
-export { anyText } from '../schema.js';
-export { anyValue } from '../value-config.js';
 
 export type KnownPlaceholders = Entity['placeholders'];
 

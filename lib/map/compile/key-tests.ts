@@ -2,8 +2,8 @@
 
 import type { Entity, KeySlot, KeyTemplate } from '../entity.js';
 import type { Expression } from '../expression/expression.js';
+import type { Input } from '../input.js';
 import { asExpression, pathTests } from '../predicate.js';
-import type { Input } from '../value.js';
 import { slotsOf } from './compile-key-template.js';
 
 /** Text with gaps, where `null` stands for any text. No two texts are neighbours, and it starts and ends with one. */

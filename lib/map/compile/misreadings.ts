@@ -1,9 +1,9 @@
 /** Spellings that compile, but read something else than their author meant. A rule with one would quietly do nothing. */
 
 import { quote } from '../fanout-error.js';
+import type { Input } from '../input.js';
 import { formatPath } from '../path.js';
 import type { ParsedPath } from '../syntax.js';
-import type { Input } from '../value.js';
 import type { Place } from './place.js';
 
 const CLOCK = /^(now|today|sysdate|current_(date|time|timestamp))$/i;

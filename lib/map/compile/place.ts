@@ -4,9 +4,6 @@ import { FanoutError, type Problem, quote, suggest } from '../fanout-error.js';
 import { formatPath, type Path, type Step } from '../path.js';
 import { isRequired, type Options, type Schemas } from '../schema.js';
 
-export * from '../schema.js';
-export { tests } from '../value-config.js';
-
 /** A place in the map. Problems are reported at it, and compiling goes on, so that the user gets them all at once. */
 export class Place {
   constructor(

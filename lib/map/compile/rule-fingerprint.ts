@@ -2,10 +2,10 @@ import { compact } from 'es-toolkit';
 import type { Entity, KeySchema, KeySlot, KeyTemplate } from '../entity.js';
 import { formatFilters } from '../filter.js';
 import { fingerprint } from '../fingerprint.js';
+import type { Input } from '../input.js';
 import { keyAttributes } from '../key.js';
 import { followsFrom, inMatchingOrder, isRepeated } from '../match-key.js';
 import { type Predicate, testedInputs } from '../predicate.js';
-import type { Input } from '../value.js';
 import { slotsOf } from './compile-key-template.js';
 
 /**

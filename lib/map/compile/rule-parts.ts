@@ -6,13 +6,14 @@ import { type Entity, type Field, type Table, VIEW_MARKER } from '../entity.js';
 import { typesOf } from '../expression/analyse.js';
 import type { Type } from '../expression/operators.js';
 import { quote, suggest } from '../fanout-error.js';
+import { attributesOf } from '../input.js';
 import { keyAttributes } from '../key.js';
 import { LIMITS } from '../limits.js';
 import type { Selection } from '../match-key.js';
 import { formatPath, outermost, type Path, startsWith } from '../path.js';
 import { pathTests, testedPaths } from '../predicate.js';
 import { parsePath } from '../syntax.js';
-import { attributesOf, inputsOf, type Value } from '../value.js';
+import { inputsOf, type Value } from '../value.js';
 import { compileValue, type Scope } from './compile-value.js';
 import type { Place } from './place.js';
 

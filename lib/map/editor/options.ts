@@ -1,6 +1,7 @@
 /** The types that a kind's `editor.ts` is made from. Each takes an option as it is given, and gives what may stand there. */
 
-import type { EntityConfig, PredicateConfig, ValueConfig } from '../config.js';
+import type { EntityConfig } from '../config.js';
+import type { PredicateConfig, ValueConfig } from '../value-config.js';
 import type { CheckedPath, CheckedTemplate, Literal, MemberNames, Scope } from './paths.js';
 import type { IndexesOf, IndexName, ItemScope, KeyAttributes, NamesOf, Option, TableKeyAttributes } from './scopes.js';
 

@@ -3,10 +3,10 @@
 import Big from 'big.js';
 import { type AttributeValue, fromConstant } from '../attribute-value.js';
 import { quote, suggest } from '../fanout-error.js';
+import type { Input } from '../input.js';
 import { LIMITS } from '../limits.js';
 import type { Step } from '../path.js';
 import type { ParsedPath } from '../syntax.js';
-import type { Input } from '../value.js';
 import { typesOf } from './analyse.js';
 import type { Expression, Reference } from './expression.js';
 import { accepts, FUNCTIONS, OPERATORS, type OperatorName, type Type, toNumber } from './operators.js';

@@ -1,4 +1,5 @@
-import type { Entity, FanoutMap } from '../../map/fanout-map.js';
+import type { Entity } from '../../map/entity.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
 import { owns } from '../../map/outputs.js';
 import { isWriting, type Rule } from '../../map/rule.js';
 import { modelOf } from '../../rules/kind.js';

@@ -5,8 +5,8 @@ import type { WorkbenchItem, WorkbenchModel, WorkbenchTable } from '../../files/
 import { attributeOf, type Item } from '../../map/attribute-value.js';
 import { entitiesOverlap } from '../../map/compile/check-entities.js';
 import type { EntityConfig, IndexConfig, TableConfig } from '../../map/config.js';
+import type { Index, KeyAttribute, KeySchema, Table } from '../../map/entity.js';
 import { FanoutError, type Problem, quote } from '../../map/fanout-error.js';
-import type { Index, KeyAttribute, KeySchema, Table } from '../../map/fanout-map.js';
 import { isLegalKeyValue, keyAttributes, keyId, keyOf, partitionAttributes, sortAttributes } from '../../map/key.js';
 import { LIMITS } from '../../map/limits.js';
 import { formatPath } from '../../map/path.js';

@@ -1,7 +1,7 @@
 import type { WorkbenchTable } from '../../files/workbench.js';
 import { attributeOf, type Item } from '../../map/attribute-value.js';
 import type { EntityConfig } from '../../map/config.js';
-import type { KeyAttribute, KeySchema } from '../../map/fanout-map.js';
+import type { KeyAttribute, KeySchema } from '../../map/entity.js';
 import { keyAttributes } from '../../map/key.js';
 import { type Group, groupItems } from './group-items.js';
 import { HoleNamer, pascalCase, Vocabulary } from './hole-namer.js';

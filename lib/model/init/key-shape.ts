@@ -1,5 +1,5 @@
 import { attributeOf, type Item } from '../../map/attribute-value.js';
-import type { KeyAttribute } from '../../map/fanout-map.js';
+import type { KeyAttribute } from '../../map/entity.js';
 import { libraryOf, stringAt } from './libraries.js';
 import { isGeneric, MANY, type Segment, type Segmenter, textOf } from './segments.js';
 

@@ -5,7 +5,7 @@
 
 import { sum, uniq, uniqBy } from 'es-toolkit';
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
-import type { Entity, Index, Table } from '../../map/fanout-map.js';
+import type { Entity, Index, Table } from '../../map/entity.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { renderKey } from '../../map/render-key.js';
 import { wordsOf } from './hole-namer.js';

@@ -2,7 +2,7 @@
 
 import { countBy, maxBy, sumBy, uniqBy } from 'es-toolkit';
 import { type AttributeValue, attributeOf, canonicalNumber, type Item } from '../../map/attribute-value.js';
-import { ENTRY_KEY, type Entity, VIEW_MARKER } from '../../map/fanout-map.js';
+import { ENTRY_KEY, type Entity, VIEW_MARKER } from '../../map/entity.js';
 import { keyAttributes } from '../../map/key.js';
 import { matchLive } from '../../map/match-key.js';
 import { formatPath, type Path } from '../../map/path.js';

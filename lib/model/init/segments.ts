@@ -2,7 +2,7 @@
 
 import { groupBy } from 'es-toolkit';
 import { type AttributeValue, attributeOf, type Item } from '../../map/attribute-value.js';
-import type { KeyAttribute, KeySchema } from '../../map/fanout-map.js';
+import type { KeyAttribute, KeySchema } from '../../map/entity.js';
 import { keyAttributes } from '../../map/key.js';
 
 export interface Segment {

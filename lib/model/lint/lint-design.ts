@@ -1,7 +1,8 @@
 /** Findings in the rules, the items and the indexes. */
 
 import { MAX_ITEM_BYTES } from '../../map/attribute-value.js';
-import type { Entity, FanoutMap, Index, Table } from '../../map/fanout-map.js';
+import type { Entity, Index, Table } from '../../map/entity.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
 import { keyAttributes, partitionAttributes, sortAttributes } from '../../map/key.js';
 import { formatPath } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';

@@ -1,7 +1,7 @@
 /** Partition keys that are crowded, hot, or that grow without bound. */
 
 import type { AccessPattern } from '../../map/access-pattern.js';
-import type { KeySlot } from '../../map/fanout-map.js';
+import type { KeySlot } from '../../map/entity.js';
 import { type Finding, finding } from '../../rules/finding.js';
 import { counted, figure, size, spellTemplate } from '../../rules/wording.js';
 import { globalIndexOf, type Layout, placeOf, shardsOf, slotsIn } from '../layouts.js';

@@ -2,7 +2,7 @@ import { chunk, compact } from 'es-toolkit';
 import { retry, sideBySide } from '../../engine/retry.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { keyOf, showKey } from '../../map/key.js';
 import { entitiesOf } from '../../map/rule.js';
 import { addAnomalies, anomalyFinder } from '../../rules/anomalies.js';

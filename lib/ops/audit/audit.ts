@@ -2,7 +2,7 @@ import { join, resolve } from 'node:path';
 import { passesOf } from '../../engine/kind.js';
 import { sideBySide } from '../../engine/retry.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import type { StrayFinder } from '../../rules/audit.js';
 import { KINDS } from '../../rules/index.js';

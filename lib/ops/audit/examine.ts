@@ -9,7 +9,7 @@ import { type Rollout, rolloutOf } from '../../engine/rollout/rollout-state.js';
 import { isCurrent, readRuleStates } from '../../engine/state/rule-state.js';
 import { judgeLosses } from '../../engine/undo/loss.js';
 import type { Item } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { type Rule, storeOf } from '../../map/rule.js';
 import type { Batch, Scope, Verdict } from '../../rules/audit.js';
 import { effectOfPlan, lossText } from '../../rules/effects.js';

@@ -6,7 +6,7 @@ import { chunk, groupBy, union, zip } from 'es-toolkit';
 import type { Found } from '../../engine/store.js';
 import type { Contribution } from '../../engine/tally.js';
 import type { Key } from '../../map/attribute-value.js';
-import type { Entity } from '../../map/fanout-map.js';
+import type { Entity } from '../../map/entity.js';
 import { shardOf } from '../../map/filter.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';

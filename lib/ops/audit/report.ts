@@ -5,7 +5,7 @@ import { sightingsOf } from '../../engine/hold.js';
 import { sideBySide } from '../../engine/retry.js';
 import { otherCauses } from '../../engine/rollout/trial.js';
 import { pauses, readPause } from '../../engine/state/pause.js';
-import type { Entity } from '../../map/fanout-map.js';
+import type { Entity } from '../../map/entity.js';
 import { heldPaths } from '../../map/guard.js';
 import { matchEntity, matchLive } from '../../map/match-key.js';
 import { holds, type Predicate } from '../../map/predicate.js';

@@ -1,7 +1,8 @@
 /** The part of an audit that looks outside the tables, for what no scanned item accounts for. */
 
 import { chunk, partition } from 'es-toolkit';
-import { type Context, reaches } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
+import { reaches } from '../../engine/engine.js';
 import { retry } from '../../engine/retry.js';
 import type { Target } from '../../engine/task.js';
 import { FanoutError } from '../../map/fanout-error.js';

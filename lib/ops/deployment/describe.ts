@@ -4,10 +4,10 @@ import { DescribeTableCommand, type TableDescription } from '@aws-sdk/client-dyn
 import { GetQueueAttributesCommand } from '@aws-sdk/client-sqs';
 import { request } from '../../aws/clients.js';
 import { physicalName } from '../../aws/resources.js';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { retry } from '../../engine/retry.js';
+import type { Table } from '../../map/entity.js';
 import { FanoutError, quote } from '../../map/fanout-error.js';
-import type { Table } from '../../map/fanout-map.js';
 import { keyAttributes } from '../../map/key.js';
 import type { Deployment } from './open-deployment.js';
 

@@ -1,11 +1,13 @@
 import { awsPorts } from '../../aws/aws-ports.js';
 import { type Clients, type Connection, createClients } from '../../aws/clients.js';
 import type { Resources } from '../../aws/resources.js';
-import { begin, type Context, createEngine, type EngineOptions } from '../../engine/engine.js';
+import { begin, type Context } from '../../engine/context.js';
+import { createEngine, type EngineOptions } from '../../engine/engine.js';
 import { sendWork, tickMessage } from '../../engine/jobs/outbox.js';
 import type { Database, Telemetry } from '../../engine/ports.js';
-import { type DeployedMap, readDeployedMap } from '../../engine/state/rule-state.js';
+import { readDeployedMap } from '../../engine/state/rule-state.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
+import type { DeployedMap } from '../../engine/state/stored-shapes.js';
 import { TUNING } from '../../engine/tuning.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import type { FanoutMap } from '../../map/fanout-map.js';

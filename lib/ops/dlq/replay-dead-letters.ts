@@ -1,6 +1,6 @@
 import { chunk } from 'es-toolkit';
 import { RequestError } from '../../engine/cause.js';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { attemptChore } from '../../engine/handlers.js';
 import { attemptNow } from '../../engine/jobs/dispatch.js';
 import { queueAfresh, sendWork } from '../../engine/jobs/outbox.js';

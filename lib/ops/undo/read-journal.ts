@@ -2,7 +2,7 @@
 
 import { inflateRawSync } from 'node:zlib';
 import { z } from 'zod';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { parseDocument } from '../../engine/state/documents.js';
 import { numberAt, stateItem, stateKey, textAt } from '../../engine/state/state-table.js';
 import { JOURNAL_TABLE, type JournalEntry, journalPartition, type Saved } from '../../engine/undo/journal.js';

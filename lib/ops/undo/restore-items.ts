@@ -2,7 +2,7 @@
 
 import { compact, difference, groupBy, uniqBy } from 'es-toolkit';
 import { RequestError } from '../../engine/cause.js';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { plansOfItems } from '../../engine/kind.js';
 import { markerOf } from '../../engine/marker.js';
 import { takeTurn } from '../../engine/pacer.js';
@@ -15,7 +15,7 @@ import type { SavedChange, SavedItem } from '../../engine/undo/journal.js';
 import { computes, expiryOf } from '../../engine/undo/loss.js';
 import { asObserved, itemAfter, stamped, type Write } from '../../engine/write.js';
 import { attributeOf, type Item, itemSize, sameItem, sameValue } from '../../map/attribute-value.js';
-import { type Table, VIEW_MARKER } from '../../map/fanout-map.js';
+import { type Table, VIEW_MARKER } from '../../map/entity.js';
 import { isKeyOf, keyId } from '../../map/key.js';
 import { type Edit, edited, itemFrom, readPath } from '../../map/path.js';
 import { isWriting, type Rule } from '../../map/rule.js';

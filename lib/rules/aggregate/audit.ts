@@ -1,23 +1,25 @@
 /** What audit, explain and cleanup say of aggregates. */
 
 import { compact } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { doubtsOf } from '../../engine/hold.js';
 import { attemptNow } from '../../engine/jobs/dispatch.js';
 import type { Pass } from '../../engine/kind.js';
 import { contributionKey, storedContribution } from '../../engine/ledger.js';
-import { planOf } from '../../engine/plan.js';
+import { planOf } from '../../engine/plan-write.js';
 import { readSources } from '../../engine/reconcile.js';
 import { sideBySide } from '../../engine/retry.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Failure, ItemTask, Target } from '../../engine/task.js';
 import { attributeOf, canonicalNumber, type Item, type Key } from '../../map/attribute-value.js';
-import type { FanoutMap, Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
+import type { Subject } from '../../map/input.js';
 import { distinctKeys, keyId, keyOf } from '../../map/key.js';
 import { matchEntity, matchLive } from '../../map/match-key.js';
 import { holds } from '../../map/predicate.js';
 import { followRef } from '../../map/render-key.js';
-import { evaluate, type Subject } from '../../map/value.js';
+import { evaluate } from '../../map/value.js';
 import type { Anomaly, Batch, Recounting, Spot, Verdict } from '../audit.js';
 import { type AggregateRule, targetsOf } from './compile.js';
 import { FUNCTIONS } from './functions.js';

@@ -18,11 +18,12 @@ import {
   selectionPaths,
 } from '../../map/compile/rule-parts.js';
 import type { RULE } from '../../map/config.js';
-import type { Entity, Field } from '../../map/fanout-map.js';
+import type { Entity, Field } from '../../map/entity.js';
 import { fingerprint } from '../../map/fingerprint.js';
+import { existenceOf, nodesAt } from '../../map/graph-node.js';
+import type { Input } from '../../map/input.js';
 import { LIMITS } from '../../map/limits.js';
 import type { Selection } from '../../map/match-key.js';
-import { existenceOf, nodesAt } from '../../map/outputs.js';
 import { type Edit, edited, type Path } from '../../map/path.js';
 import { holds, testedInputs, testedPaths } from '../../map/predicate.js';
 import type { Draft, RuleContext, WritingRule } from '../../map/rule.js';
@@ -38,7 +39,7 @@ import {
   text,
   wholeNumber,
 } from '../../map/schema.js';
-import { type Input, inputsOf, type Value } from '../../map/value.js';
+import { inputsOf, type Value } from '../../map/value.js';
 import { anyRef, anyValue, tests } from '../../map/value-config.js';
 import { FUNCTIONS, type FunctionName } from './functions.js';
 

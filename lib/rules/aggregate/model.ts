@@ -1,10 +1,11 @@
 import { compact } from 'es-toolkit';
 import { type Item, type Key, readUnits } from '../../map/attribute-value.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
+import { attributesOf } from '../../map/input.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
 import { formatPath } from '../../map/path.js';
-import { attributesOf, inputsOf } from '../../map/value.js';
+import { inputsOf } from '../../map/value.js';
 import { type Finding, finding, lintDefaults, lintTests } from '../finding.js';
 import { fanOutOf, type Gauge, type GaugeContext, Spread } from '../gauge.js';
 import {

@@ -2,7 +2,7 @@
 
 import Big from 'big.js';
 import { compact, isEqual, sortBy } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import type { Shape, Wanted, WantedEdit } from '../../engine/plan.js';
 import type { Planner } from '../../engine/reconcile.js';
 import { sideBySide } from '../../engine/retry.js';
@@ -10,13 +10,14 @@ import { rolloutOf } from '../../engine/rollout/rollout-state.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import { type Contribution, type Figures, figuresOf, highestOf, readGroups, tallyKey } from '../../engine/tally.js';
 import { type AttributeValue, canonicalNumber, type Item, type Key } from '../../map/attribute-value.js';
-import type { Field } from '../../map/fanout-map.js';
+import type { Field } from '../../map/entity.js';
+import { readInput, type Subject } from '../../map/input.js';
 import { LIMITS } from '../../map/limits.js';
 import { matchEntity, matchLive } from '../../map/match-key.js';
 import { edited, itemFrom, readPath } from '../../map/path.js';
 import { holds } from '../../map/predicate.js';
 import { followRef } from '../../map/render-key.js';
-import { evaluate, filteredText, inputsOf, readInput, type Subject } from '../../map/value.js';
+import { evaluate, filteredText, inputsOf } from '../../map/value.js';
 import type { AggregateRule } from './compile.js';
 import { FUNCTIONS } from './functions.js';
 import { leadersAmong, mayTie, positionOf, readLeaders } from './ranking.js';

@@ -5,17 +5,18 @@
 
 import { difference, sortBy } from 'es-toolkit';
 import { RequestError } from '../../engine/cause.js';
-import { type Context, outOfTime } from '../../engine/engine.js';
+import { type Context, outOfTime } from '../../engine/context.js';
 import { contributionKey, storedContribution } from '../../engine/ledger.js';
 import { readSources } from '../../engine/reconcile.js';
 import { keyAt, STATE_TABLE, textAt } from '../../engine/state/state-table.js';
 import { type Contribution, readEntries } from '../../engine/tally.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
+import type { Subject } from '../../map/input.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { matchLive } from '../../map/match-key.js';
 import { reversed, sortable } from '../../map/sortable.js';
-import { evaluate, type Subject } from '../../map/value.js';
+import { evaluate } from '../../map/value.js';
 import type { AggregateRule } from './compile.js';
 
 /** A sort key has 1,024 bytes. */

@@ -1,17 +1,17 @@
 /** What audit, explain and cleanup say of copies. */
 
 import { difference } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { linkKey } from '../../engine/links.js';
 import type { Plan } from '../../engine/plan.js';
 import { plan, readSources } from '../../engine/reconcile.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { ItemTask } from '../../engine/task.js';
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { Entity, FanoutMap, Table } from '../../map/fanout-map.js';
+import type { Entity, Table } from '../../map/entity.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
 import { matchEntity } from '../../map/match-key.js';
-import { ANY_ELEMENT } from '../../map/outputs.js';
-import { formatPath, readPath } from '../../map/path.js';
+import { ANY_ELEMENT, formatPath, readPath } from '../../map/path.js';
 import { inputsOf } from '../../map/value.js';
 import { keyTexts } from '../anomalies.js';
 import type { Anomaly, Batch, Spot, Verdict } from '../audit.js';

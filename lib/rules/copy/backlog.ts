@@ -10,7 +10,7 @@ import { readDocument, updateDocument } from '../../engine/state/documents.js';
 import { recentPause } from '../../engine/state/pause.js';
 import { expiry, stateKey } from '../../engine/state/state-table.js';
 import type { Key } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { hash } from '../../map/fingerprint.js';
 
 /** The time of the oldest record that any shard's handler was given in one period. */

@@ -5,7 +5,7 @@ import { type AttributeValue, fromConstant } from '../../map/attribute-value.js'
 import { compilePredicate } from '../../map/compile/compile-value.js';
 import { isObject, type Place } from '../../map/compile/place.js';
 import { changeable, compileTarget, overlap } from '../../map/compile/rule-parts.js';
-import type { Entity, Field, Table } from '../../map/fanout-map.js';
+import type { Entity, Field, Table } from '../../map/entity.js';
 import { formatPath, type Path } from '../../map/path.js';
 import type { Predicate } from '../../map/predicate.js';
 import { constant, type Options } from '../../map/schema.js';

@@ -13,17 +13,16 @@ import {
   requireRef,
   samplesOf,
 } from '../../map/compile/rule-parts.js';
-import { ENTRY_KEY, type Entity, type Field } from '../../map/fanout-map.js';
-import { ANY_ELEMENT, existenceOf, type GraphNode, nodesAt, type Output } from '../../map/outputs.js';
-import { formatPath, type Path } from '../../map/path.js';
+import { ENTRY_KEY, type Entity, type Field } from '../../map/entity.js';
+import { existenceOf, type GraphNode, nodesAt, type Output } from '../../map/graph-node.js';
+import { attributesOf, type Input } from '../../map/input.js';
+import { ANY_ELEMENT, formatPath, type Path } from '../../map/path.js';
 import { type Predicate, testedInputs, testedPaths } from '../../map/predicate.js';
 import type { Draft, RuleContext, WritingRule } from '../../map/rule.js';
 import type { Options } from '../../map/schema.js';
-import { attributesOf, type Input, inputsOf, type Value } from '../../map/value.js';
+import { inputsOf, type Value } from '../../map/value.js';
 import { CASCADE_LIMITS, compileDeletionPolicy, type DeletionPolicy } from './compile-on-delete.js';
 import { COPY } from './config.js';
-
-export type { CopyConfig } from './config.js';
 
 export interface CopyRule extends WritingRule, DeletionPolicy {
   /** A value for each placeholder of the source's key. */

@@ -4,7 +4,7 @@
  */
 
 import { groupBy } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import type { Observation } from '../../engine/plan.js';
 import { sideBySide } from '../../engine/retry.js';
 import { ruleStateIf } from '../../engine/state/rule-state.js';

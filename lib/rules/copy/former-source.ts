@@ -7,7 +7,7 @@ import { difference, differenceBy, isEqual } from 'es-toolkit';
 import type { Change } from '../../engine/change.js';
 import type { WantedEdit } from '../../engine/plan.js';
 import { type AttributeValue, sameValue } from '../../map/attribute-value.js';
-import type { Field } from '../../map/fanout-map.js';
+import type { Field } from '../../map/entity.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import { matchEntity } from '../../map/match-key.js';
 import { readPath } from '../../map/path.js';

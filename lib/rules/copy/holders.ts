@@ -1,13 +1,13 @@
 /** Where an item holds copies, and which sources they follow. Pure. */
 
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
-import { ENTRY_KEY } from '../../map/fanout-map.js';
+import { ENTRY_KEY } from '../../map/entity.js';
+import type { Subject } from '../../map/input.js';
 import { distinctKeys } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
 import { elementsOf, readPath, type Step } from '../../map/path.js';
 import { holds } from '../../map/predicate.js';
 import { followRef, type Reference } from '../../map/render-key.js';
-import type { Subject } from '../../map/value.js';
 import { type CopyRule, ELEMENT_VALUE } from './compile.js';
 
 /** What holds one copy: the item itself, or one element of its `each`. */

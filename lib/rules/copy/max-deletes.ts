@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { RequestError } from '../../engine/cause.js';
-import { type Context, outOfTime } from '../../engine/engine.js';
+import { type Context, outOfTime } from '../../engine/context.js';
 import { readDocument, updateDocument } from '../../engine/state/documents.js';
 import { expiry, stateKey } from '../../engine/state/state-table.js';
 import { pagesOfDependents } from '../../engine/walk.js';

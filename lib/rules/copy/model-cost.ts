@@ -7,11 +7,12 @@ import { evenBatch } from '../../engine/walk.js';
 import type { FanOut, WritePattern } from '../../map/access-pattern.js';
 import { readUnits, writeUnits } from '../../map/attribute-value.js';
 import { existencePaths } from '../../map/compile/rule-parts.js';
-import type { Entity, Field } from '../../map/fanout-map.js';
-import { ANY_ELEMENT } from '../../map/outputs.js';
+import type { Entity, Field } from '../../map/entity.js';
+import { attributesOf, type Input } from '../../map/input.js';
 import type { Path } from '../../map/path.js';
+import { ANY_ELEMENT } from '../../map/path.js';
 import { testedPaths } from '../../map/predicate.js';
-import { attributesOf, type Input, inputsOf } from '../../map/value.js';
+import { inputsOf } from '../../map/value.js';
 import { type Finding, finding } from '../finding.js';
 import {
   ASSUMED,

@@ -1,7 +1,7 @@
 import type { Plan } from '../../engine/plan.js';
 import type { AttributeValue, Item } from '../../map/attribute-value.js';
 import { changeable } from '../../map/compile/rule-parts.js';
-import type { Entity } from '../../map/fanout-map.js';
+import type { Entity } from '../../map/entity.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
 import { formatPath } from '../../map/path.js';

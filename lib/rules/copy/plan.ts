@@ -6,12 +6,13 @@ import type { Part, SourceNote, Wanted, WantedEdit } from '../../engine/plan.js'
 import type { Relation } from '../../engine/walk.js';
 import { asObserved } from '../../engine/write.js';
 import { attributeOf, type Item, type Key, sameValue } from '../../map/attribute-value.js';
-import type { KeyTemplate } from '../../map/fanout-map.js';
+import type { KeyTemplate } from '../../map/entity.js';
+import type { Subject } from '../../map/input.js';
 import { matchEntity, matchKey, matchLive } from '../../map/match-key.js';
 import { differAt, formatPath, readPath } from '../../map/path.js';
 import { holds, testedPaths } from '../../map/predicate.js';
 import { renderKeyValue } from '../../map/render-key.js';
-import { evaluate, inputsOf, type Subject } from '../../map/value.js';
+import { evaluate, inputsOf } from '../../map/value.js';
 import type { CopyRule } from './compile.js';
 import { formerValueEdits } from './former-source.js';
 import { type Holder, holderId, holdersOf, isFilled, liveCopy, neededSources } from './holders.js';

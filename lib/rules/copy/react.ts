@@ -3,12 +3,12 @@
 import { partition, union } from 'es-toolkit';
 import { affects, type Change, lacksImage } from '../../engine/change.js';
 import { withReplaced } from '../../engine/contest.js';
-import { type Context, outOfTime } from '../../engine/engine.js';
+import { type Context, outOfTime } from '../../engine/context.js';
 import { linksAfter } from '../../engine/links.js';
 import { sideBySide } from '../../engine/retry.js';
 import { type ItemTask, keysOfTargets } from '../../engine/task.js';
 import { graceSecondsOf } from '../../engine/tuning.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { distinctKeys, keyAttributes, keyId } from '../../map/key.js';
 import { matchEntity, matchKey } from '../../map/match-key.js';
 import type { Path } from '../../map/path.js';

@@ -2,8 +2,8 @@
 
 import { compact, differenceBy, groupBy, intersectionBy, remove, sumBy } from 'es-toolkit';
 import { z } from 'zod';
+import type { Context } from '../../engine/context.js';
 import { awaitedWalks } from '../../engine/debounce.js';
-import type { Context } from '../../engine/engine.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
 import { addLinks, dropLinks, LINK_FIELDS, withoutLinks } from '../../engine/links.js';
 import type { Plan } from '../../engine/plan.js';

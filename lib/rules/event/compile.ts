@@ -6,7 +6,7 @@ import type { Place } from '../../map/compile/place.js';
 import { ruleFingerprint } from '../../map/compile/rule-fingerprint.js';
 import { changeable, existencePaths } from '../../map/compile/rule-parts.js';
 import type { RULE } from '../../map/config.js';
-import type { Entity } from '../../map/fanout-map.js';
+import type { Entity } from '../../map/entity.js';
 import { LIMITS } from '../../map/limits.js';
 import type { Path } from '../../map/path.js';
 import { testedPaths } from '../../map/predicate.js';

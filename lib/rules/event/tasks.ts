@@ -10,7 +10,7 @@ import type { RuleState } from '../../engine/state/stored-shapes.js';
 import type { ItemTask, Target } from '../../engine/task.js';
 import type { Item } from '../../map/attribute-value.js';
 import { isObject } from '../../map/compile/place.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { hash } from '../../map/fingerprint.js';
 import { keyId, keyOf, showKey } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';

@@ -1,7 +1,7 @@
 /** Deletes the documents of a mirror that was removed, through the undo journal. */
 
 import { zip } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import type { Place, RemoteStore } from '../../engine/remote-store.js';
 import { drawTicket } from '../../engine/send.js';
 import { readAllRuleStates } from '../../engine/state/rule-state.js';

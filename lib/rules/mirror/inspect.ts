@@ -1,4 +1,4 @@
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { doubtsOf } from '../../engine/hold.js';
 import type { Observation, Plan } from '../../engine/plan.js';
 import type { Held } from '../../engine/remote-store.js';

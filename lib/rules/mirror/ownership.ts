@@ -1,11 +1,12 @@
 /** Whose a document is, and the saving of one that is about to be taken. */
 
 import { zip } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import type { FencedWrite, Held, Place, RemoteStore, TakenDocument, Written } from '../../engine/remote-store.js';
 import { causeOf } from '../../engine/retry.js';
 import { releasedDefinition, rulesIn } from '../../engine/rollout/rollout-state.js';
-import { type RuleState, recentRuleState } from '../../engine/state/rule-state.js';
+import { recentRuleState } from '../../engine/state/rule-state.js';
+import type { RuleState } from '../../engine/state/stored-shapes.js';
 import { type SavedDocument, saveLosses, saveOutcome } from '../../engine/undo/journal.js';
 import type { Key } from '../../map/attribute-value.js';
 import type { MapConfig } from '../../map/config.js';

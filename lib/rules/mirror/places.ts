@@ -6,11 +6,12 @@
 import { isEqual } from 'es-toolkit';
 import type { Place, Region } from '../../engine/remote-store.js';
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
-import type { Entity } from '../../map/fanout-map.js';
+import type { Entity } from '../../map/entity.js';
+import { readInput, type Subject } from '../../map/input.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
 import { renderKey } from '../../map/render-key.js';
-import { type FilteredInput, filteredText, readInput, type Subject } from '../../map/value.js';
+import { type FilteredInput, filteredText } from '../../map/value.js';
 
 /** No two slots are neighbours. */
 export type Template = readonly (string | FilteredInput)[];

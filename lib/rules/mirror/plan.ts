@@ -2,12 +2,11 @@
 
 import { intersectionBy, uniq } from 'es-toolkit';
 import type { Cause } from '../../engine/cause.js';
-import type { Plan } from '../../engine/plan.js';
+import type { Loss, Plan } from '../../engine/plan.js';
 import type { Held, Place, RemoteStore } from '../../engine/remote-store.js';
 import { placeId } from '../../engine/remote-store.js';
 import { isChosen } from '../../engine/send.js';
 import type { Target } from '../../engine/task.js';
-import type { Loss } from '../../engine/undo/loss.js';
 import { type Item, sameItem, sameValue } from '../../map/attribute-value.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import type { GuardedPath } from '../../map/guard.js';

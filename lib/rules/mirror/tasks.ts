@@ -21,7 +21,7 @@ import { drawTicket, IN_A_WORKER, transitionsOf } from '../../engine/send.js';
 import { isPaused } from '../../engine/state/pause.js';
 import { type ItemTask, keysOfTargets, type Outcome } from '../../engine/task.js';
 import type { Item } from '../../map/attribute-value.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
 import type { MirrorRule } from './compile.js';

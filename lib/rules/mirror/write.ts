@@ -2,7 +2,8 @@
 
 import { zip } from 'es-toolkit';
 import { type Cause, RequestError } from '../../engine/cause.js';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
+import type { Loss } from '../../engine/plan.js';
 import {
   changedMeanwhile,
   type FencedWrite,
@@ -13,7 +14,6 @@ import {
 import { permitsLosses, rolloutOf } from '../../engine/rollout/rollout-state.js';
 import { effectOf } from '../../engine/rollout/trial.js';
 import type { Outcome } from '../../engine/task.js';
-import type { Loss } from '../../engine/undo/loss.js';
 import type { MirrorRule } from './compile.js';
 import { ownershipTest, type Taking, writeSaving } from './ownership.js';
 import { lossIn, type MirrorTarget } from './plan.js';

@@ -4,7 +4,7 @@ import { differenceBy, xorBy } from 'es-toolkit';
 import { type Marker, markerOf, writeMarker } from '../../engine/marker.js';
 import type { Wanted, WantedEdit } from '../../engine/plan.js';
 import type { Item } from '../../map/attribute-value.js';
-import { VIEW_MARKER } from '../../map/fanout-map.js';
+import { VIEW_MARKER } from '../../map/entity.js';
 import { keyAttributes } from '../../map/key.js';
 import { type Edit, formatPath, itemFrom, type Path, readPath, startsWith } from '../../map/path.js';
 import { type FirstFields, presentFields } from './first-fields.js';

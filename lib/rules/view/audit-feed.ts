@@ -1,7 +1,7 @@
 /** What audit and explain say of a feed's sources and edges, and of its links. */
 
 import { compact, uniqBy } from 'es-toolkit';
-import { outOfTime } from '../../engine/engine.js';
+import { outOfTime } from '../../engine/context.js';
 import type { Pass } from '../../engine/kind.js';
 import { linkKey } from '../../engine/links.js';
 import type { Relation } from '../../engine/relation.js';

@@ -3,13 +3,14 @@
 import { compact, sortBy } from 'es-toolkit';
 import type { Found } from '../../engine/store.js';
 import { type AttributeValue, type Item, type Key, sameValue } from '../../map/attribute-value.js';
-import { ENTRY_KEY } from '../../map/fanout-map.js';
+import { ENTRY_KEY } from '../../map/entity.js';
+import type { Subject } from '../../map/input.js';
 import { keyId } from '../../map/key.js';
 import { excludesKey, matchKey, matchLive } from '../../map/match-key.js';
 import { type Path, readPath } from '../../map/path.js';
 import { holds } from '../../map/predicate.js';
 import { followRef, renderKey } from '../../map/render-key.js';
-import { evaluate, inputsOf, type Subject } from '../../map/value.js';
+import { evaluate, inputsOf } from '../../map/value.js';
 import { type FeedRule, isFeed, type ViewRule } from './rule.js';
 import { halfOf, qualified, withEdge } from './side.js';
 

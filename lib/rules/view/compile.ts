@@ -12,14 +12,15 @@ import {
   samplesOf,
   selectionPaths,
 } from '../../map/compile/rule-parts.js';
-import { ENTRY_KEY, VIEW_MARKER } from '../../map/fanout-map.js';
-import { existenceOf, nodesAt } from '../../map/outputs.js';
+import { ENTRY_KEY, VIEW_MARKER } from '../../map/entity.js';
+import { existenceOf, nodesAt } from '../../map/graph-node.js';
+import { attributesOf } from '../../map/input.js';
 import type { Path } from '../../map/path.js';
 import { testedInputs } from '../../map/predicate.js';
 import type { Draft, RuleContext } from '../../map/rule.js';
 import type { Options } from '../../map/schema.js';
 import { parsePath } from '../../map/syntax.js';
-import { attributesOf, inputsOf, type Value } from '../../map/value.js';
+import { inputsOf, type Value } from '../../map/value.js';
 import { ELEMENT_VALUE } from './claims.js';
 import { compileThrough, isOnEdge, withEdges } from './compile-through.js';
 import type { VIEW } from './options.js';

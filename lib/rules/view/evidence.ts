@@ -2,10 +2,12 @@
 
 import { hasLaterMarker, markerOf } from '../../engine/marker.js';
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { Entity, FanoutMap, KeySlot, Table } from '../../map/fanout-map.js';
+import type { Entity, KeySlot, Table } from '../../map/entity.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
+import { attributesOf } from '../../map/input.js';
 import { matchEntity, matchKey } from '../../map/match-key.js';
 import { owns } from '../../map/outputs.js';
-import { attributesOf, evaluate, filteredText, inputsOf, type Value } from '../../map/value.js';
+import { evaluate, filteredText, inputsOf, type Value } from '../../map/value.js';
 import { isFeed, type ViewRule } from './rule.js';
 
 /** Whether `rule` could have written this item for `source`. It is all that can be asked of a marker with no key. */

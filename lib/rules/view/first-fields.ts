@@ -4,7 +4,7 @@
  */
 
 import { compact, mapValues, omit, pick, uniq } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { markerOf } from '../../engine/marker.js';
 import { rulesIn } from '../../engine/rollout/rollout-state.js';
 import { isCurrent, readDeployedMap, readRuleState, recentRuleState } from '../../engine/state/rule-state.js';

@@ -3,7 +3,7 @@
  * it was last found unclaimed. Each new finding moves that time, so a source that returns and goes again gets a new grace.
  */
 
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import type { Wanted } from '../../engine/plan.js';
 import type { Planner } from '../../engine/reconcile.js';
 import { effectOf } from '../../engine/rollout/trial.js';

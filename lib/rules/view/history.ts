@@ -1,7 +1,7 @@
 /** Which sources a feed's `history` brings in, and so which of its entries could be created again. */
 
 import { compact, groupBy } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { notice } from '../../engine/hold.js';
 import { linkKey, queryLinks } from '../../engine/links.js';
 import { readSources } from '../../engine/reconcile.js';

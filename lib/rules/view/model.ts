@@ -4,10 +4,11 @@ import type { Plan } from '../../engine/plan.js';
 import type { WritePattern } from '../../map/access-pattern.js';
 import { type Item, type Key, readUnits } from '../../map/attribute-value.js';
 import { existencePaths } from '../../map/compile/rule-parts.js';
+import { attributesOf } from '../../map/input.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { formatPath } from '../../map/path.js';
 import { testedPaths } from '../../map/predicate.js';
-import { attributesOf, inputsOf } from '../../map/value.js';
+import { inputsOf } from '../../map/value.js';
 import { type Finding, finding, lintDefaults, lintTests } from '../finding.js';
 import { asSource, type Gauge, type GaugeContext, type Memory } from '../gauge.js';
 import {

@@ -1,9 +1,10 @@
 /** A re-keyed item takes along what could not be rebuilt, in the transaction that deletes it under its old key. */
 
 import { groupBy, uniqBy } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { doubtsOf } from '../../engine/hold.js';
-import { type Observation, planOf, type Wanted } from '../../engine/plan.js';
+import type { Observation, Wanted } from '../../engine/plan.js';
+import { planOf } from '../../engine/plan-write.js';
 import { observe } from '../../engine/reconcile.js';
 import { mayLose } from '../../engine/undo/loss.js';
 import { asObserved, itemAfter, stamped, type Write } from '../../engine/write.js';

@@ -6,8 +6,8 @@
  * acting, and it goes when the service itself deletes the entry.
  */
 
+import type { Context } from '../../engine/context.js';
 import { dependenciesOf } from '../../engine/derived/dependencies.js';
-import type { Context } from '../../engine/engine.js';
 import { parseDocument, updateDocument } from '../../engine/state/documents.js';
 import { ruleStateIf } from '../../engine/state/rule-state.js';
 import { expiry, STATE_TABLE, stateItem, stateKey } from '../../engine/state/state-table.js';

@@ -1,13 +1,15 @@
 /** Whose an item is. Applications copy markers along with the rows that they read, so having one proves nothing. */
 
 import { compact, uniq } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { type Marker, markerOf } from '../../engine/marker.js';
 import { rulesIn } from '../../engine/rollout/rollout-state.js';
-import { type RuleState, readRuleState, recentRuleState } from '../../engine/state/rule-state.js';
+import { readRuleState, recentRuleState } from '../../engine/state/rule-state.js';
+import type { RuleState } from '../../engine/state/stored-shapes.js';
 import { asObserved, type Write } from '../../engine/write.js';
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { Entity, FanoutMap } from '../../map/fanout-map.js';
+import type { Entity } from '../../map/entity.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import { isKeyOf } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';

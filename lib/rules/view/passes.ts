@@ -1,7 +1,7 @@
 /** A view is seen whole from its owners, which lead to the items that should be, and from the items that are. */
 
 import { compact } from 'es-toolkit';
-import { type Context, outOfTime } from '../../engine/engine.js';
+import { type Context, outOfTime } from '../../engine/context.js';
 import type { Pass } from '../../engine/kind.js';
 import type { Observation, Plan } from '../../engine/plan.js';
 import { observe, plan } from '../../engine/reconcile.js';

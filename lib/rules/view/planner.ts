@@ -1,7 +1,7 @@
 /** Reads what `planView` needs for a batch that has been observed, and applies moves and the grace period. */
 
 import { compact } from 'es-toolkit';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { doubtsOf, notice } from '../../engine/hold.js';
 import { addLinks, getLinks, linkKey } from '../../engine/links.js';
 import { markerOf } from '../../engine/marker.js';

@@ -4,7 +4,8 @@
  */
 
 import type { Relation } from '../../engine/relation.js';
-import type { FanoutMap, Field } from '../../map/fanout-map.js';
+import type { Field } from '../../map/entity.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
 import type { Selection } from '../../map/match-key.js';
 import type { Path } from '../../map/path.js';
 import type { Rule, WritingRule } from '../../map/rule.js';

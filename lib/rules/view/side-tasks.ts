@@ -9,13 +9,13 @@
 import { compact, differenceBy, uniqBy } from 'es-toolkit';
 import { z } from 'zod';
 import { affects, type Change, lacksImage } from '../../engine/change.js';
-import type { Context } from '../../engine/engine.js';
+import type { Context } from '../../engine/context.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
 import { addLinks, LINK_FIELDS, type LinkTarget, linksAfter, unlink } from '../../engine/links.js';
 import { readSources } from '../../engine/reconcile.js';
 import { type ItemTask, inBatches } from '../../engine/task.js';
 import { WALK } from '../../engine/walk.js';
-import type { Table } from '../../map/fanout-map.js';
+import type { Table } from '../../map/entity.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
 import { type FeedRule, isFeed, type ViewRule } from './rule.js';

@@ -3,13 +3,14 @@
 import { RANK } from '../../engine/links.js';
 import type { Relation } from '../../engine/relation.js';
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
-import type { Entity } from '../../map/fanout-map.js';
+import type { Entity } from '../../map/entity.js';
+import type { Subject } from '../../map/input.js';
 import { keyId } from '../../map/key.js';
 import { matchKey, matchLive } from '../../map/match-key.js';
 import type { Path } from '../../map/path.js';
 import { holds, type Predicate } from '../../map/predicate.js';
 import { reversed, sortable } from '../../map/sortable.js';
-import { evaluate, filteredText, type Subject, type Value } from '../../map/value.js';
+import { evaluate, filteredText, type Value } from '../../map/value.js';
 
 export const EDGE = '@edge';
 

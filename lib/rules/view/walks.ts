@@ -1,8 +1,8 @@
 /** The three ways from a feed's changed source or edge to the entries that it bears on, each page by page. */
 
 import { clamp, compact, takeWhile } from 'es-toolkit';
+import type { Context } from '../../engine/context.js';
 import { awaitedWalks } from '../../engine/debounce.js';
-import type { Context } from '../../engine/engine.js';
 import { FIELD, type TaskKind } from '../../engine/kind.js';
 import { readLinks } from '../../engine/links.js';
 import type { Plan } from '../../engine/plan.js';

@@ -4,7 +4,7 @@ import { TALLY_PREFIX } from '../../../lib/engine/tally.js';
 import { JOURNAL_TABLE } from '../../../lib/engine/undo/journal.js';
 import type { Write } from '../../../lib/engine/write.js';
 import { type Item, type Key, MAX_ITEM_BYTES, sameValue } from '../../../lib/map/attribute-value.js';
-import type { Table } from '../../../lib/map/fanout-map.js';
+import type { Table } from '../../../lib/map/entity.js';
 import { keyOf } from '../../../lib/map/key.js';
 import { applyWrite, conditionHolds } from './apply-write.js';
 import type { Cloud } from './cloud.js';

@@ -3,7 +3,7 @@ import type { Page, Ports, Query, Scan } from '../../../lib/engine/ports.js';
 import { STATE_TABLE } from '../../../lib/engine/state/state-table.js';
 import type { Write } from '../../../lib/engine/write.js';
 import type { Item, Key } from '../../../lib/map/attribute-value.js';
-import type { Table } from '../../../lib/map/fanout-map.js';
+import type { Table } from '../../../lib/map/entity.js';
 import type { Cloud } from './cloud.js';
 import type { Environment } from './environment.js';
 import type { MemoryStream } from './memory-stream.js';

@@ -1,7 +1,7 @@
 import sortedBtree from 'sorted-btree';
 import type { Page, Query, Scan } from '../../../lib/engine/ports.js';
 import type { AttributeValue, Item, Key } from '../../../lib/map/attribute-value.js';
-import type { Index, KeySchema, Table } from '../../../lib/map/fanout-map.js';
+import type { Index, KeySchema, Table } from '../../../lib/map/entity.js';
 import { keyOf } from '../../../lib/map/key.js';
 import { spread } from './dice.js';
 

@@ -1,7 +1,7 @@
 import { RequestError } from '../../../lib/engine/cause.js';
 import type { Change } from '../../../lib/engine/change.js';
 import type { Write } from '../../../lib/engine/write.js';
-import type { Table } from '../../../lib/map/fanout-map.js';
+import type { Table } from '../../../lib/map/entity.js';
 import { keyId } from '../../../lib/map/key.js';
 import type { Environment } from './environment.js';
 import type { VirtualClock } from './virtual-clock.js';

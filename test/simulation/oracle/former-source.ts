@@ -1,7 +1,7 @@
 /** A value that a change of reference left behind is the former source's, and goes where there is no new source. */
 
 import type { Item } from '../../../lib/map/attribute-value.js';
-import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
 import type { History, Version } from './history.js';
 import { asCopy, asEntity, entityOf, type Holder, holdersOf } from './meaning.js';

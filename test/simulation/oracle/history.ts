@@ -1,5 +1,5 @@
 import type { Item } from '../../../lib/map/attribute-value.js';
-import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import type { FanoutConfig, FanoutEvent } from '../../../lib/rules/index.js';
 import { asCopy, asEntity, cascades, entityOf, holdersOf, meetsCascadeWhen } from './meaning.js';
 import { idOf } from './values.js';

@@ -1,7 +1,7 @@
 /** Aggregates other than a plain count or sum, worked out from docs/aggregates.md. */
 
 import type { AttributeValue, Item } from '../../../lib/map/attribute-value.js';
-import type { ValueConfig } from '../../../lib/map/config.js';
+import type { ValueConfig } from '../../../lib/map/value-config.js';
 import type { AggregateConfig } from '../../../lib/rules/aggregate/compile.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
 import type { History, Version } from './history.js';

@@ -1,9 +1,9 @@
 /** The guards against mistakes: a path that no item has ever held takes no value away, and a cascade obeys its brakes. */
 
 import type { Item } from '../../../lib/map/attribute-value.js';
-import type { ValueConfig } from '../../../lib/map/config.js';
+import type { ValueConfig } from '../../../lib/map/value-config.js';
 import type { AggregateConfig } from '../../../lib/rules/aggregate/compile.js';
-import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import type { ViewConfig } from '../../../lib/rules/view/options.js';
 import type { Plain } from './judge-functions.js';
 import type { ServiceWrite } from './judge-write.js';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Item } from '../../../lib/map/attribute-value.js';
-import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import { defaultOf, formerFields } from './former-source.js';
 import { CASCADE_WINDOW, type History, type Version } from './history.js';
 import { isFeed, judgeFeed } from './judge-feed.js';

@@ -1,6 +1,6 @@
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { AggregateConfig } from '../../../lib/rules/aggregate/compile.js';
-import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
 import { defaultOf, mayBeFormer } from './former-source.js';
 import { CASCADE_WINDOW, type History } from './history.js';

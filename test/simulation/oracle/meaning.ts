@@ -1,9 +1,10 @@
 /** What the generated rules mean, worked out from the map as written and from docs/map.md. */
 
 import type { AttributeValue, Item } from '../../../lib/map/attribute-value.js';
-import type { EntityConfig, PredicateConfig, ValueConfig } from '../../../lib/map/config.js';
+import type { EntityConfig } from '../../../lib/map/config.js';
+import type { PredicateConfig, ValueConfig } from '../../../lib/map/value-config.js';
 import type { AggregateConfig } from '../../../lib/rules/aggregate/compile.js';
-import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
 import { meaningOf, TESTS, VALUES } from './expressions.js';
 import { at, constant, equal, hundredths, idOf, type Maybe, members, put, text } from './values.js';

@@ -3,7 +3,7 @@ import { markerOf } from '../../../lib/engine/marker.js';
 import { requestBackfill } from '../../../lib/engine/rollout/backfill.js';
 import { adoptPause, isPaused } from '../../../lib/engine/state/pause.js';
 import { readRuleState } from '../../../lib/engine/state/rule-state.js';
-import { VIEW_MARKER } from '../../../lib/map/fanout-map.js';
+import { VIEW_MARKER } from '../../../lib/map/entity.js';
 import { inDoubt } from '../../../lib/map/guard.js';
 import { readPath } from '../../../lib/map/path.js';
 import { ruleNames } from '../../../lib/map/rule.js';

@@ -1,5 +1,5 @@
 import { zip } from 'es-toolkit';
-import type { Context } from '../../../lib/engine/engine.js';
+import type { Context } from '../../../lib/engine/context.js';
 import type { FencedWrite, RemoteStore, Written } from '../../../lib/engine/remote-store.js';
 import { drawTicket, isChosen } from '../../../lib/engine/send.js';
 import { sameItem } from '../../../lib/map/attribute-value.js';

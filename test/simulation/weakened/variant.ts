@@ -3,8 +3,9 @@
  * the type checker says when it no longer fits. The engine has no switch for any of them.
  */
 
-import type { Context } from '../../../lib/engine/engine.js';
-import { type Plan, planOf } from '../../../lib/engine/plan.js';
+import type { Context } from '../../../lib/engine/context.js';
+import type { Plan } from '../../../lib/engine/plan.js';
+import { planOf } from '../../../lib/engine/plan-write.js';
 import type { Store } from '../../../lib/engine/store.js';
 import type { Write } from '../../../lib/engine/write.js';
 import type { Code } from '../oracle/violation.js';

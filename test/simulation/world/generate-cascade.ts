@@ -2,7 +2,7 @@
 
 import type { AttributeValue } from '../../../lib/map/attribute-value.js';
 import type { EntityConfig } from '../../../lib/map/config.js';
-import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import type { Dice } from '../cloud/dice.js';
 
 /** Varies a cascade. Only the first rule takes plain ids, so that one rule explains each removal. */

@@ -1,4 +1,4 @@
-import type { ValueConfig } from '../../../lib/map/config.js';
+import type { ValueConfig } from '../../../lib/map/value-config.js';
 import type { Dice } from '../cloud/dice.js';
 import { NUMBERS, TESTS, VALUES } from '../oracle/expressions.js';
 import type { Slot } from './generate-rule.js';

@@ -1,4 +1,4 @@
-import type { PredicateConfig, ValueConfig } from '../../../lib/map/config.js';
+import type { PredicateConfig, ValueConfig } from '../../../lib/map/value-config.js';
 import type { FeedConfig } from '../../../lib/rules/view/options.js';
 import type { Dice } from '../cloud/dice.js';
 import { OWN_KEYS } from './entities.js';

@@ -1,6 +1,6 @@
-import type { PredicateConfig, ValueConfig } from '../../../lib/map/config.js';
+import type { PredicateConfig, ValueConfig } from '../../../lib/map/value-config.js';
 import type { AggregateConfig } from '../../../lib/rules/aggregate/compile.js';
-import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
 import type { FeedConfig, ViewConfig } from '../../../lib/rules/view/options.js';
 import type { Dice } from '../cloud/dice.js';

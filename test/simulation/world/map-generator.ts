@@ -1,7 +1,7 @@
 import type { EntityConfig } from '../../../lib/map/config.js';
 import { FanoutError } from '../../../lib/map/fanout-error.js';
 import type { FanoutMap } from '../../../lib/map/fanout-map.js';
-import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import { compileMap, type FanoutConfig } from '../../../lib/rules/index.js';
 import type { FeedConfig, ViewConfig } from '../../../lib/rules/view/options.js';
 import type { Dice } from '../cloud/dice.js';

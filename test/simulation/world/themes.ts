@@ -1,5 +1,5 @@
 import type { Tuning } from '../../../lib/engine/tuning.js';
-import type { CopyConfig } from '../../../lib/rules/copy/compile.js';
+import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import type { MirrorConfig } from '../../../lib/rules/mirror/compile.js';
 import type { FeedConfig } from '../../../lib/rules/view/options.js';
 import type { Action } from './application.js';
