@@ -1,6 +1,6 @@
 import { type Handler, type QueueRecord, workerHandler } from '../lib/aws/handlers.js';
 import type { StoreSettings } from '../lib/aws/resources.js';
-import { RequestError } from '../lib/engine/cause.js';
+import { RequestError } from '../lib/engine/contracts/cause.js';
 import { type Address, openStore } from '../lib/stores/open-store.js';
 import { deployedHandler } from './deployed-handler.js';
 import { readSecret, secrets } from './read-secret.js';

@@ -11,11 +11,11 @@ import {
   type StoreSettings,
 } from '../../lib/aws/resources.js';
 import { streamSubscriptions } from '../../lib/aws/stream-filters.js';
-import { begin } from '../../lib/engine/context.js';
+import { begin } from '../../lib/engine/contracts/context.js';
+import { TUNING, workersFor } from '../../lib/engine/contracts/tuning.js';
 import { createEngine } from '../../lib/engine/engine.js';
 import { adoptMap } from '../../lib/engine/rollout/adopt-map.js';
 import { requestBackfill } from '../../lib/engine/rollout/backfill.js';
-import { TUNING, workersFor } from '../../lib/engine/tuning.js';
 import { streamArnOf } from '../../lib/local/create-resources.js';
 import { startQueuePoller } from '../../lib/local/pollers/start-queue-poller.js';
 import { startStreamPoller } from '../../lib/local/pollers/start-stream-poller.js';

@@ -2,7 +2,7 @@ import { BatchWriteItemCommand, type DynamoDBClient, type WriteRequest } from '@
 import { chunk } from 'es-toolkit';
 import pMap from 'p-map';
 import { toSdkItem } from '../../lib/aws/requests.js';
-import type { Database } from '../../lib/engine/ports.js';
+import type { Database } from '../../lib/engine/contracts/ports.js';
 import type { Item, Key } from '../../lib/map/attribute-value.js';
 import type { Table } from '../../lib/map/entity.js';
 import { TABLE } from '../blog.js';

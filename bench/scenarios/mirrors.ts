@@ -9,7 +9,7 @@ import { chunk, pick, range } from 'es-toolkit';
 import { Valkey } from 'iovalkey';
 import { MongoClient } from 'mongodb';
 import pMap from 'p-map';
-import { TUNING, workersFor } from '../../lib/engine/tuning.js';
+import { TUNING, workersFor } from '../../lib/engine/contracts/tuning.js';
 import type { Item } from '../../lib/map/attribute-value.js';
 import type { StoreType } from '../../lib/map/config.js';
 import { compileMap } from '../../lib/rules/index.js';

@@ -1,5 +1,5 @@
-import { RequestError } from '../../lib/engine/cause.js';
-import type { Page } from '../../lib/engine/ports.js';
+import { RequestError } from '../../lib/engine/contracts/cause.js';
+import type { Page } from '../../lib/engine/contracts/ports.js';
 import { itemSize, type Key, readUnits, writeUnits } from '../../lib/map/attribute-value.js';
 import type { Table } from '../../lib/map/entity.js';
 import type { Cloud } from '../../test/simulation/cloud/cloud.js';

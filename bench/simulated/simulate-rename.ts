@@ -1,6 +1,6 @@
 /** A process that takes a `Plan`, renames one user in virtual time, and prints a `Simulated`. */
 
-import { addLinks } from '../../lib/engine/links.js';
+import { addLinks } from '../../lib/engine/walk/links.js';
 import type { CopyRule } from '../../lib/rules/copy/compile.js';
 import { relationOf } from '../../lib/rules/copy/plan.js';
 import { compileMap } from '../../lib/rules/index.js';

@@ -8,9 +8,9 @@ import {
 } from '@aws-sdk/client-dynamodb-streams';
 import { DescribeEventBusCommand, type EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge';
 import { SendMessageBatchCommand, type SendMessageBatchRequestEntry, type SQSClient } from '@aws-sdk/client-sqs';
-import { RequestError } from '../engine/cause.js';
+import { RequestError } from '../engine/contracts/cause.js';
+import type { Clock, Destinations, Ports, QueueName, Queues, Streams, Telemetry } from '../engine/contracts/ports.js';
 import { Cache } from '../engine/engine.js';
-import type { Clock, Destinations, Ports, QueueName, Queues, Streams, Telemetry } from '../engine/ports.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import { type Clients, namedError, request, toRequestError } from './clients.js';
 import { dynamoDatabase } from './dynamo-database.js';

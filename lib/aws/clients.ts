@@ -4,7 +4,7 @@ import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { AwsJson1_0Protocol } from '@aws-sdk/core/protocols';
 import { omit } from 'es-toolkit';
-import { CAUSES, type Cause, RequestError } from '../engine/cause.js';
+import { CAUSES, type Cause, RequestError } from '../engine/contracts/cause.js';
 import { FanoutError } from '../map/fanout-error.js';
 
 export interface Clients {

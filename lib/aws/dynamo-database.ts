@@ -10,9 +10,9 @@ import {
   TransactWriteItemsCommand,
   UpdateItemCommand,
 } from '@aws-sdk/client-dynamodb';
-import type { Database, Page } from '../engine/ports.js';
+import type { Database, Page } from '../engine/contracts/ports.js';
+import type { Write } from '../engine/contracts/write.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
-import type { Write } from '../engine/write.js';
 import type { Item, Key } from '../map/attribute-value.js';
 import type { Table } from '../map/entity.js';
 import { namedError, request } from './clients.js';

@@ -1,11 +1,11 @@
 /** The two Lambda handlers, over any engine. The deployment and the local stack both run these. */
 
 import { isNil } from 'es-toolkit';
-import type { Change } from '../engine/change.js';
-import { begin } from '../engine/context.js';
+import type { Change } from '../engine/contracts/change.js';
+import { begin } from '../engine/contracts/context.js';
 import type { Engine } from '../engine/engine.js';
 import { handleChanges, handleMessage } from '../engine/handlers.js';
-import { noteArrivals } from '../engine/rollout/repair-streams.js';
+import { noteArrivals } from '../engine/repair/streams.js';
 import type { Item } from '../map/attribute-value.js';
 import { FanoutError } from '../map/fanout-error.js';
 

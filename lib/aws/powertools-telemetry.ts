@@ -1,7 +1,7 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
 import type { Context } from 'aws-lambda';
-import type { Metric, Telemetry } from '../engine/ports.js';
+import type { Metric, Telemetry } from '../engine/contracts/ports.js';
 import { dimensionValue, METRIC_NAMESPACE } from './metric-dimensions.js';
 
 /** Structured logs, and metrics in CloudWatch's embedded format: one datum per metric, rule and invocation. */

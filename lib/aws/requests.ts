@@ -6,8 +6,8 @@ import type {
   AttributeValue as SdkValue,
   TransactWriteItem,
 } from '@aws-sdk/client-dynamodb';
-import type { Query, Scan } from '../engine/ports.js';
-import type { Condition, Write } from '../engine/write.js';
+import type { Query, Scan } from '../engine/contracts/ports.js';
+import type { Condition, Write } from '../engine/contracts/write.js';
 import type { AttributeValue, Item } from '../map/attribute-value.js';
 import { keyAttributes } from '../map/key.js';
 import type { Path } from '../map/path.js';

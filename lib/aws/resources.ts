@@ -1,6 +1,6 @@
 /** Where a deployment's parts are, and how the construct tells the handlers. Both ship in one release, so it needs no version. */
 
-import { RequestError } from '../engine/cause.js';
+import { RequestError } from '../engine/contracts/cause.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
 import type { Rollout } from '../engine/state/stored-shapes.js';
 import { JOURNAL_TABLE } from '../engine/undo/journal.js';

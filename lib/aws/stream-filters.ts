@@ -1,12 +1,12 @@
 import { uniq, uniqBy } from 'es-toolkit';
-import { keepsLedger } from '../engine/kind.js';
+import { keepsLedger } from '../engine/contracts/kind.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
 import type { Rollout } from '../engine/state/stored-shapes.js';
-import { TALLY_PREFIX } from '../engine/tally.js';
 import type { KeyTemplate, Table } from '../map/entity.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import { fingerprint } from '../map/fingerprint.js';
 import { entitiesOf } from '../map/rule.js';
+import { TALLY_PREFIX } from '../rules/index.js';
 import { FILTER_SECONDS, QUIET_SECONDS } from './lambda-settings.js';
 
 /** A table whose stream the handler reads, and Lambda's filter patterns for it. With none, every record passes. */

@@ -1,4 +1,4 @@
-import { workersFor } from '../engine/tuning.js';
+import { workersFor } from '../engine/contracts/tuning.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import type { FanoutProps } from './fanout-props.js';

@@ -2,7 +2,7 @@ import { Annotations, AspectPriority, Aspects, CfnResource, Stack, Token } from 
 import type { CfnGlobalTable, CfnTable, ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { Construct } from 'constructs';
 import { streamSubscriptions } from '../aws/stream-filters.js';
-import { relationsOf, streamsOf } from '../engine/kind.js';
+import { relationsOf, streamsOf } from '../engine/contracts/kind.js';
 import type { Index, KeySchema, Table } from '../map/entity.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';

@@ -9,7 +9,7 @@ import {
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
 import { dimensionValue } from '../aws/metric-dimensions.js';
-import type { Metric } from '../engine/ports.js';
+import type { Metric } from '../engine/contracts/ports.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import type { Signals } from './signals.js';
 

@@ -3,8 +3,8 @@ import { type Grant, type IGrantable, PolicyStatement, type Role, ServicePrincip
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Construct } from 'constructs';
 import { groupBy } from 'es-toolkit';
+import type { Access } from '../engine/contracts/kind.js';
 import type { Engine } from '../engine/engine.js';
-import type { Access } from '../engine/kind.js';
 import { grantOn } from './grant-on.js';
 import type { Parts } from './parts.js';
 import { storeAccess, tableAccess } from './table-access.js';

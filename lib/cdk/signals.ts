@@ -2,7 +2,7 @@ import { Duration } from 'aws-cdk-lib';
 import { type IMetric, MathExpression, Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import type { EventSourceMapping, IFunction } from 'aws-cdk-lib/aws-lambda';
 import { dimensionValue, METRIC_NAMESPACE } from '../aws/metric-dimensions.js';
-import type { Metric as MetricName } from '../engine/ports.js';
+import type { Metric as MetricName } from '../engine/contracts/ports.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
 import type { Table } from '../map/entity.js';
 import type { Rule } from '../map/rule.js';

@@ -1,7 +1,7 @@
 import { isEqual, without } from 'es-toolkit';
 import { streamSubscriptions } from '../aws/stream-filters.js';
+import { type Access, kindOf, passesOf, relationsOf } from '../engine/contracts/kind.js';
 import type { Engine } from '../engine/engine.js';
-import { type Access, kindOf, passesOf, relationsOf } from '../engine/kind.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
 import { JOURNAL_TABLE } from '../engine/undo/journal.js';
 import type { Table } from '../map/entity.js';

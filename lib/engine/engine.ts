@@ -2,11 +2,11 @@ import type { Key } from '../map/attribute-value.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import type { Sightings } from '../map/guard.js';
 import { type Rule, storeOf } from '../map/rule.js';
-import { type Paced, Pacer } from './pacer.js';
-import type { Clock, Ports } from './ports.js';
-import type { RemoteStore } from './remote-store.js';
+import type { Clock, Ports } from './contracts/ports.js';
+import type { RemoteStore } from './contracts/remote-store.js';
+import { TUNING, type Tuning, workersFor } from './contracts/tuning.js';
+import { type Paced, Pacer } from './requests/pacer.js';
 import type { Pause, Rollout, RuleState } from './state/stored-shapes.js';
-import { TUNING, type Tuning, workersFor } from './tuning.js';
 
 export interface EngineOptions {
   readonly map: FanoutMap;

@@ -4,27 +4,27 @@ import { clamp, partition } from 'es-toolkit';
 import type { Table } from '../map/entity.js';
 import { FanoutError } from '../map/fanout-error.js';
 import { hash } from '../map/fingerprint.js';
-import { logDeletions } from './apply-plan.js';
-import { RequestError } from './cause.js';
-import { type Change, lacksImage } from './change.js';
-import type { Context } from './context.js';
+import { RequestError } from './contracts/cause.js';
+import { type Change, lacksImage } from './contracts/change.js';
+import type { Context } from './contracts/context.js';
+import { taskKindOf } from './contracts/kind.js';
+import { hasTargets, interrupted, isTaskGroup, type Origin, Outcome, type Task } from './contracts/task.js';
 import { readRecords } from './derived/read-records.js';
 import { queueRetries } from './jobs/dead-letters.js';
-import { attempt, attemptJointly, dispatch } from './jobs/dispatch.js';
-import { CHORES, parseMessage } from './jobs/message.js';
+import { attempt, attemptAsGroup, dispatch } from './jobs/dispatch.js';
+import { parseMessage, SYSTEM_TASKS } from './jobs/message.js';
 import { asCurrent, isDone, jobOf, keyOfJob, type ReceivedJob, requeue } from './jobs/outbox.js';
 import { voidReceipts } from './jobs/receipts.js';
-import { taskKindOf } from './kind.js';
-import { causeOf } from './retry.js';
+import { logDeletions } from './reconcile/apply-plan.js';
+import { noteRunningMap } from './repair/deployments.js';
+import { sampleTables } from './repair/scheduled-audit.js';
+import { repairOnTick } from './repair/tick.js';
+import { causeOf } from './requests/retry.js';
 import { adoptMap } from './rollout/adopt-map.js';
-import { noteRunningMap } from './rollout/repair-deployments.js';
-import { repairOnTick } from './rollout/repair-tick.js';
-import { sampleTables } from './scheduled-audit.js';
 import { pauses, recentPause } from './state/pause.js';
 import { readRuleState } from './state/rule-state.js';
 import { expiry, stateItem } from './state/state-table.js';
 import type { Pause } from './state/stored-shapes.js';
-import { hasTargets, interrupted, isJoint, type Origin, Outcome, type Task } from './task.js';
 
 /**
  * The stream handler: does a small, bounded amount of work and queues the rest, so that nothing holds up a shard.
@@ -83,7 +83,7 @@ async function runJob(context: Context, received: ReceivedJob): Promise<void> {
   await noteRunningMap(context);
   const job = { ...received, task: asCurrent(map, received.task) };
   const { task } = job;
-  const tasks = isJoint(task) ? task.tasks.map((one) => asCurrent(map, one)) : [task];
+  const tasks = isTaskGroup(task) ? task.tasks.map((one) => asCurrent(map, one)) : [task];
   // Keys save cost, and safety does not rest on them: a small job is cheaper to repeat than to record.
   const keyed = tasks.some(
     (one) => !hasTargets(one) || taskKindOf(map, one)?.fansOut === true || one.targets.length >= tuning.keyFrom,
@@ -101,8 +101,8 @@ async function runJob(context: Context, received: ReceivedJob): Promise<void> {
     return queueRetries(context, job, outcomes);
   }
 
-  const outcomes = isJoint(task)
-    ? await runJoint(context, job, tasks, pause)
+  const outcomes = isTaskGroup(task)
+    ? await runTaskGroup(context, job, tasks, pause)
     : [await attemptAny({ ...context, origin: job }, task, job.changedAt)];
   await queueRetries(context, job, outcomes);
   const following = outcomes.flatMap(({ next }) => next);
@@ -110,21 +110,21 @@ async function runJob(context: Context, received: ReceivedJob): Promise<void> {
   if (keyed) await recordJob(context, job);
 }
 
-async function runJoint(context: Context, job: Origin, tasks: readonly Task[], pause: Pause): Promise<Outcome[]> {
+async function runTaskGroup(context: Context, job: Origin, tasks: readonly Task[], pause: Pause): Promise<Outcome[]> {
   const [paused, running] = partition(tasks, ({ rule }) => rule !== undefined && pauses(pause, rule));
   return [
     ...paused.map((task) => interrupted(task, 'paused')),
-    ...(await attemptJointly(context, job, running, attemptAny)),
+    ...(await attemptAsGroup(context, job, running, attemptAny)),
   ];
 }
 
 const attemptAny = (context: Context, task: Task, changedAt?: number): Promise<Outcome> =>
-  hasTargets(task) ? attempt(context, task, changedAt) : attemptChore(context, task);
+  hasTargets(task) ? attempt(context, task, changedAt) : attemptSystemTask(context, task);
 
-export async function attemptChore(context: Context, task: Task): Promise<Outcome> {
+export async function attemptSystemTask(context: Context, task: Task): Promise<Outcome> {
   const outcome = new Outcome(task);
   try {
-    await CHORES.find(({ name }) => name === task.kind)?.run(context, task, outcome);
+    await SYSTEM_TASKS.find(({ name }) => name === task.kind)?.run(context, task, outcome);
   } catch (error) {
     outcome.interrupt(causeOf(context, error, { rule: task.rule, task: task.kind }));
   }

@@ -1,5 +1,5 @@
 import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import type { Telemetry } from '../engine/ports.js';
+import type { Telemetry } from '../engine/contracts/ports.js';
 import { FanoutError, quote, suggest } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import { queueDepth } from '../ops/deployment/describe.js';

@@ -1,8 +1,8 @@
 /** The doubts that a rule's trial would have, drawn from a file of items. */
 
 import { setImmediate } from 'node:timers/promises';
+import type { Store } from '../engine/requests/store.js';
 import { doubtsAbout } from '../engine/rollout/doubts.js';
-import type { Store } from '../engine/store.js';
 import type { Item } from '../map/attribute-value.js';
 import type { Table } from '../map/entity.js';
 import type { FanoutMap } from '../map/fanout-map.js';

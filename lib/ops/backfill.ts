@@ -1,4 +1,4 @@
-import { passesOf } from '../engine/kind.js';
+import { passesOf } from '../engine/contracts/kind.js';
 import { cancelBackfill, isUnderWay, launchDue, requestBackfill } from '../engine/rollout/backfill.js';
 import { pauses, readPause } from '../engine/state/pause.js';
 import { readRuleStates } from '../engine/state/rule-state.js';

@@ -1,9 +1,9 @@
 /** The part of `cleanup` for a removed mirror: it goes through the store, and not through a table. */
 
 import { chunk, zip } from 'es-toolkit';
-import type { Context } from '../engine/context.js';
-import { retry } from '../engine/retry.js';
-import { keysOfTargets } from '../engine/task.js';
+import type { Context } from '../engine/contracts/context.js';
+import { keysOfTargets } from '../engine/contracts/task.js';
+import { retry } from '../engine/requests/retry.js';
 import type { Key } from '../map/attribute-value.js';
 import type { Rule } from '../map/rule.js';
 import type { CleanedUp } from '../rules/audit.js';

@@ -1,16 +1,16 @@
 /** Removes what a removed rule left on the application's items, and saves it in the undo journal first. */
 
 import { compact, zip } from 'es-toolkit';
-import type { Context } from '../engine/context.js';
-import { readHeld } from '../engine/hold.js';
-import { takeTurn } from '../engine/pacer.js';
-import { sideBySide } from '../engine/retry.js';
+import type { Context } from '../engine/contracts/context.js';
+import { resistsStamps, stamped, type Write } from '../engine/contracts/write.js';
+import { readHeld } from '../engine/reconcile/hold.js';
+import { waitForCapacity } from '../engine/requests/pacer.js';
+import { concurrently } from '../engine/requests/retry.js';
 import { recentPause } from '../engine/state/pause.js';
 import { readAllRuleStates, readDeployedMap } from '../engine/state/rule-state.js';
 import type { RuleState } from '../engine/state/stored-shapes.js';
 import { saveLosses } from '../engine/undo/journal.js';
 import { savedByWrite } from '../engine/undo/pending-losses.js';
-import { resistsStamps, stamped, type Write } from '../engine/write.js';
 import { type Item, itemSize, sameItem } from '../map/attribute-value.js';
 import type { Table } from '../map/entity.js';
 import { FanoutError, quote, suggest } from '../map/fanout-error.js';
@@ -147,10 +147,10 @@ async function scanFor(context: Context, removed: Removed | RemovedMirror, optio
     paths: [],
     samples: [],
   };
-  const turn = rateLimit(clock, rate);
+  const throttle = rateLimit(clock, rate);
   if ('store' in removed) {
     for await (const results of cleanUpDocuments(context, removed.rule, dryRun, async (documents) => {
-      await turn(documents);
+      await throttle(documents);
       if (!dryRun) await requireLeave(context);
     })) {
       for (const [key, result] of results) {
@@ -166,7 +166,7 @@ async function scanFor(context: Context, removed: Removed | RemovedMirror, optio
   let cursor: Item | undefined;
   do {
     const page = await store.scan({ table, segment: 0, segments: 1, cursor, limit: tuning.batch });
-    await turn(page.items.length);
+    await throttle(page.items.length);
     if (dryRun) for (const leftover of await leftoversOn(context, removed, page.items)) count(report, leftover);
     else {
       await requireLeave(context);
@@ -209,9 +209,9 @@ async function remove(context: Context, removed: Removed, page: readonly Item[],
         ...(write.action === 'update' && { stamps }),
       })),
     );
-    const refused = await sideBySide(due, tuning.concurrency, async ({ item, write, leftover }) => {
+    const refused = await concurrently(due, tuning.concurrency, async ({ item, write, leftover }) => {
       const observation = { target: { key: write.key }, item, basis: 'read' } as const;
-      await takeTurn(context, write, { observation, bytes: itemSize(item) });
+      await waitForCapacity(context, write, { observation, bytes: itemSize(item) });
       const deleted: Item[] = [];
       const sent = stamped(write, stamps, item, clock.now());
       if (!(await store.write(sent, undefined, (old) => deleted.push(old)))) return [write.key];

@@ -1,7 +1,7 @@
 /** What the commands share: how one is followed and paced, and how it names rules. */
 
-import { Pacer } from '../engine/pacer.js';
-import type { Clock } from '../engine/ports.js';
+import type { Clock } from '../engine/contracts/ports.js';
+import { Pacer } from '../engine/requests/pacer.js';
 import { FanoutError, quote, suggest } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import { type Rule, ruleKnownAs } from '../map/rule.js';
@@ -19,7 +19,7 @@ export type RateLimit = (units: number) => Promise<unknown>;
 
 export function rateLimit(clock: Clock, unitsPerSecond = Number.POSITIVE_INFINITY): RateLimit {
   const pacer = new Pacer(clock, { unitsPerSecond, burst: 0 });
-  return (units) => pacer.turn('', units, Number.POSITIVE_INFINITY);
+  return (units) => pacer.wait('', units, Number.POSITIVE_INFINITY);
 }
 
 /** The rule that has or had that name or, with none given, every rule. */

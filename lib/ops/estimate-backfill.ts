@@ -1,7 +1,7 @@
 import { sumBy, uniq, uniqBy } from 'es-toolkit';
+import { passesOf } from '../engine/contracts/kind.js';
 import { reaches } from '../engine/engine.js';
-import { notice, sightingsOf } from '../engine/hold.js';
-import { passesOf } from '../engine/kind.js';
+import { notice, sightingsOf } from '../engine/reconcile/hold.js';
 import { segmentsFor } from '../engine/rollout/backfill.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';
 import type { Findings } from '../engine/state/stored-shapes.js';

@@ -1,9 +1,9 @@
 /** What one pass of a backfill would read and write, from a sample. */
 
 import { differenceBy, partition, sum, sumBy } from 'es-toolkit';
-import type { Context } from '../engine/context.js';
-import { type Pass, relationsOf, scannedBy } from '../engine/kind.js';
-import { type Plan, shouldGo, withDependents } from '../engine/plan.js';
+import type { Context } from '../engine/contracts/context.js';
+import { type Pass, relationsOf, scannedBy } from '../engine/contracts/kind.js';
+import { type Plan, shouldGo, withDependents } from '../engine/contracts/plan.js';
 import { segmentsFor } from '../engine/rollout/backfill.js';
 import { savedByWrite } from '../engine/undo/pending-losses.js';
 import { type Item, itemSize, readUnits, writeUnits } from '../map/attribute-value.js';

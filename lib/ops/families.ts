@@ -1,12 +1,12 @@
-import type { Context } from '../engine/context.js';
-import { notice } from '../engine/hold.js';
-import { passesOf, scannedBy } from '../engine/kind.js';
-import type { Plan } from '../engine/plan.js';
-import { observe } from '../engine/reconcile.js';
-import type { Contribution } from '../engine/tally.js';
+import type { Context } from '../engine/contracts/context.js';
+import { passesOf, scannedBy } from '../engine/contracts/kind.js';
+import type { Plan } from '../engine/contracts/plan.js';
+import { notice } from '../engine/reconcile/hold.js';
+import { observe } from '../engine/reconcile/reconcile.js';
 import type { Item, Key } from '../map/attribute-value.js';
 import { distinctKeys, keyId } from '../map/key.js';
 import { isWriting, type Rule } from '../map/rule.js';
+import type { Contribution } from '../rules/contribution.js';
 import { auditOf } from '../rules/kind.js';
 import { examine, type ReportScope } from './audit/examine.js';
 

@@ -1,11 +1,11 @@
 /** Works out what `fanout cleanup` may take from an item. Writes nothing. */
 
 import { uniqBy } from 'es-toolkit';
-import type { Context } from '../engine/context.js';
-import { passesOf, plansOfItems } from '../engine/kind.js';
-import type { Observation } from '../engine/plan.js';
+import type { Context } from '../engine/contracts/context.js';
+import { passesOf, plansOfItems } from '../engine/contracts/kind.js';
+import type { Observation } from '../engine/contracts/plan.js';
+import { asObserved, type Write } from '../engine/contracts/write.js';
 import { computes } from '../engine/undo/loss.js';
-import { asObserved, type Write } from '../engine/write.js';
 import type { AttributeValue, Item } from '../map/attribute-value.js';
 import { type Stamp, VIEW_MARKER } from '../map/entity.js';
 import type { FanoutMap } from '../map/fanout-map.js';

@@ -1,9 +1,9 @@
 /** Puts back what a mirror took from its store, where the place is still as the service left it. */
 
 import { compact, isEqual, zip } from 'es-toolkit';
-import type { Context } from '../engine/context.js';
-import { passesOf, scannedBy } from '../engine/kind.js';
-import type { Plan } from '../engine/plan.js';
+import type { Context } from '../engine/contracts/context.js';
+import { passesOf, scannedBy } from '../engine/contracts/kind.js';
+import type { Plan } from '../engine/contracts/plan.js';
 import {
   type FencedWrite,
   type Held,
@@ -13,10 +13,10 @@ import {
   type RemoteStore,
   type TakenDocument,
   type Written,
-} from '../engine/remote-store.js';
-import { retry } from '../engine/retry.js';
+} from '../engine/contracts/remote-store.js';
+import { retry } from '../engine/requests/retry.js';
+import { drawTicket } from '../engine/requests/send.js';
 import { permitsLosses, rolloutOf, rulesIn } from '../engine/rollout/rollout-state.js';
-import { drawTicket } from '../engine/send.js';
 import { isPaused } from '../engine/state/pause.js';
 import { readAllRuleStates } from '../engine/state/rule-state.js';
 import type { SavedDocument } from '../engine/undo/journal.js';

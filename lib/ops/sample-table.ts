@@ -9,10 +9,10 @@ import {
 } from '@aws-sdk/client-dynamodb';
 import { capitalize, chunk, groupBy, range, sumBy, uniq, uniqBy } from 'es-toolkit';
 import pMap from 'p-map';
-import { RequestError } from '../engine/cause.js';
-import type { Context } from '../engine/context.js';
-import type { Page, Query } from '../engine/ports.js';
-import { drain, retry } from '../engine/retry.js';
+import { RequestError } from '../engine/contracts/cause.js';
+import type { Context } from '../engine/contracts/context.js';
+import type { Page, Query } from '../engine/contracts/ports.js';
+import { drain, retry } from '../engine/requests/retry.js';
 import { type AttributeValue, attributeOf, type Item, itemSize, type Key, readUnits } from '../map/attribute-value.js';
 import type { KeyType } from '../map/config.js';
 import type { Index, KeyAttribute, KeySchema, Table } from '../map/entity.js';

@@ -1,9 +1,9 @@
 import { sumBy, uniq } from 'es-toolkit';
-import type { Context } from '../engine/context.js';
-import { readHeld } from '../engine/hold.js';
-import { type Pass, passesOf } from '../engine/kind.js';
+import type { Context } from '../engine/contracts/context.js';
+import { type Pass, passesOf } from '../engine/contracts/kind.js';
+import { readHeld } from '../engine/reconcile/hold.js';
+import { WEEK } from '../engine/repair/sweep.js';
 import { readProgress } from '../engine/rollout/backfill-step.js';
-import { WEEK } from '../engine/rollout/sweep.js';
 import { pauses, readPause, setPaused } from '../engine/state/pause.js';
 import { isCurrent, readAllRuleStates } from '../engine/state/rule-state.js';
 import { STATE_TABLE } from '../engine/state/state-table.js';

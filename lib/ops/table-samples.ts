@@ -1,8 +1,8 @@
 /** Reads a sample of each table, or all of a small one, once for all the rules of a command. */
 
 import { range, sumBy } from 'es-toolkit';
-import type { Context } from '../engine/context.js';
-import { sideBySide } from '../engine/retry.js';
+import type { Context } from '../engine/contracts/context.js';
+import { concurrently } from '../engine/requests/retry.js';
 import { otherCauses, tablesToSample } from '../engine/rollout/trial.js';
 import { type Item, itemSize, type Key } from '../map/attribute-value.js';
 import type { Table } from '../map/entity.js';
@@ -27,7 +27,7 @@ export class TableSamples {
     const known = this.samples.get(table);
     if (known) return known;
     const { segments, itemsEach: limit } = SAMPLE;
-    const pages = await sideBySide(range(segments), 4, (segment) =>
+    const pages = await concurrently(range(segments), 4, (segment) =>
       this.context.store.scan({ table, segment, segments, limit }),
     );
     const sample = { items: pages.flatMap(({ items }) => items), whole: pages.every(({ cursor }) => !cursor) };

@@ -1,18 +1,18 @@
 /** What `audit`, `explain` and `cleanup` ask of a kind of rule, and the verdict that they reach on an item. */
 
-import type { Cause } from '../engine/cause.js';
-import type { Context } from '../engine/context.js';
-import type { Pass } from '../engine/kind.js';
-import type { Observation, Plan, SourceNote } from '../engine/plan.js';
-import type { Place } from '../engine/remote-store.js';
-import type { Contribution } from '../engine/tally.js';
-import type { Failure, ItemTask, Target } from '../engine/task.js';
+import type { Cause } from '../engine/contracts/cause.js';
+import type { Context } from '../engine/contracts/context.js';
+import type { Pass } from '../engine/contracts/kind.js';
+import type { Observation, Plan, SourceNote } from '../engine/contracts/plan.js';
+import type { Place } from '../engine/contracts/remote-store.js';
+import type { Failure, ItemTask, Target } from '../engine/contracts/task.js';
 import type { Item, Key } from '../map/attribute-value.js';
 import type { Entity, Table } from '../map/entity.js';
 import type { FanoutMap } from '../map/fanout-map.js';
 import type { GuardedPath } from '../map/guard.js';
 import type { Path } from '../map/path.js';
 import type { Rule } from '../map/rule.js';
+import type { Contribution } from './contribution.js';
 import type { Effect } from './effects.js';
 
 /**

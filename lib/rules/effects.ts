@@ -1,7 +1,7 @@
 /** What a rule's write does to an item, as every report counts it. Whether it is a loss is the engine's judgement. */
 
 import { uniq } from 'es-toolkit';
-import type { Plan } from '../engine/plan.js';
+import type { Plan } from '../engine/contracts/plan.js';
 import { effectOf, MOST_EFFECTS } from '../engine/rollout/trial.js';
 import type { Findings } from '../engine/state/stored-shapes.js';
 import { isTooMany } from '../engine/undo/loss.js';

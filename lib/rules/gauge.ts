@@ -1,7 +1,7 @@
 /** How a kind judges a file of items, by the planners that it runs on. */
 
-import type { Plan, Wanted } from '../engine/plan.js';
-import { planOf } from '../engine/plan-write.js';
+import type { Plan, Wanted } from '../engine/contracts/plan.js';
+import { planOf } from '../engine/reconcile/plan-write.js';
 import type { Findings } from '../engine/state/stored-shapes.js';
 import { lossOf } from '../engine/undo/loss.js';
 import type { FanOut } from '../map/access-pattern.js';

@@ -1,4 +1,4 @@
-import { kindOf, type RuleKind } from '../engine/kind.js';
+import { kindOf, type RuleKind } from '../engine/contracts/kind.js';
 import type { Rule } from '../map/rule.js';
 import type { Schemas } from '../map/schema.js';
 import type { RuleAudit } from './audit.js';

@@ -1,8 +1,8 @@
 /** A mirror's collection in MongoDB: whether it fits the contract for stores, and the reading of documents and tickets. */
 
 import { BSON, type ClientSession, type Collection, type Db, type Document, type ObjectId } from 'mongodb';
-import { RequestError } from '../engine/cause.js';
-import type { Place } from '../engine/remote-store.js';
+import { RequestError } from '../engine/contracts/cause.js';
+import type { Place } from '../engine/contracts/remote-store.js';
 
 export const TICKETS = '_fanout_tickets';
 

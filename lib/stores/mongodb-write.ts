@@ -14,7 +14,7 @@ import {
   type MongoClient,
   ObjectId,
 } from 'mongodb';
-import { RequestError } from '../engine/cause.js';
+import { RequestError } from '../engine/contracts/cause.js';
 import {
   changedMeanwhile,
   FENCE_SECONDS,
@@ -24,7 +24,7 @@ import {
   TIMEOUT_MILLISECONDS,
   UniqueViolation,
   type Written,
-} from '../engine/remote-store.js';
+} from '../engine/contracts/remote-store.js';
 import { inGroups } from '../map/in-groups.js';
 import { toBson } from './bson.js';
 import { type Documents, idOf, isProof, rawDocuments, TICKETS, type Ticket, ticketsOf } from './mongodb-collection.js';

@@ -5,8 +5,8 @@
 
 import { escapeRegExp, once } from 'es-toolkit';
 import { BSON, MongoClient, MongoParseError, MongoServerError } from 'mongodb';
-import { RequestError } from '../engine/cause.js';
-import { type Held, PAGE_SIZE, TIMEOUT_MILLISECONDS } from '../engine/remote-store.js';
+import { RequestError } from '../engine/contracts/cause.js';
+import { type Held, PAGE_SIZE, TIMEOUT_MILLISECONDS } from '../engine/contracts/remote-store.js';
 import { fromBson, itemOf, scalarToBson } from './bson.js';
 import { checkCollection, collectionOf, isProof, rawDocuments, TICKETS, ticketsOf } from './mongodb-collection.js';
 import { writeAll } from './mongodb-write.js';

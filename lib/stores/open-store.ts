@@ -1,6 +1,6 @@
 import { findKey } from 'es-toolkit';
-import { RequestError } from '../engine/cause.js';
-import type { RemoteStore } from '../engine/remote-store.js';
+import { RequestError } from '../engine/contracts/cause.js';
+import type { RemoteStore } from '../engine/contracts/remote-store.js';
 import type { StoreType } from '../map/config.js';
 import { FanoutError, quote } from '../map/fanout-error.js';
 import type { FanoutMap } from '../map/fanout-map.js';

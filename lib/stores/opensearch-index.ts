@@ -2,8 +2,8 @@
 
 import type { Client } from '@opensearch-project/opensearch';
 import { escapeRegExp } from 'es-toolkit';
-import { RequestError } from '../engine/cause.js';
-import { FENCE_SECONDS } from '../engine/remote-store.js';
+import { RequestError } from '../engine/contracts/cause.js';
+import { FENCE_SECONDS } from '../engine/contracts/remote-store.js';
 
 /** The field of a document that proves it to be a mirror's. It is kept in `_source`, and not indexed. */
 export const MARKER = '_fanout';

@@ -10,7 +10,7 @@ import { Client, errors, Serializer } from '@opensearch-project/opensearch';
 import { AwsSigv4Signer } from '@opensearch-project/opensearch/aws';
 import { omit, once, zip } from 'es-toolkit';
 import { findNodeAtLocation, type Node, parseTree } from 'jsonc-parser';
-import { RequestError } from '../engine/cause.js';
+import { RequestError } from '../engine/contracts/cause.js';
 import {
   changedMeanwhile,
   type FencedWrite,
@@ -20,7 +20,7 @@ import {
   type Place,
   TIMEOUT_MILLISECONDS,
   type Written,
-} from '../engine/remote-store.js';
+} from '../engine/contracts/remote-store.js';
 import type { AttributeValue, Item } from '../map/attribute-value.js';
 import { fingerprint } from '../map/fingerprint.js';
 import { inGroups } from '../map/in-groups.js';

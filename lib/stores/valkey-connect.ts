@@ -3,8 +3,8 @@
 import { isIP } from 'node:net';
 import { connect as connectTls, type TLSSocket } from 'node:tls';
 import { AbstractConnector, Cluster, ReplyError, Valkey } from 'iovalkey';
-import { RequestError } from '../engine/cause.js';
-import { TIMEOUT_MILLISECONDS } from '../engine/remote-store.js';
+import { RequestError } from '../engine/contracts/cause.js';
+import { TIMEOUT_MILLISECONDS } from '../engine/contracts/remote-store.js';
 
 /** Names each node to its server (SNI), by which a proxy or a managed service routes. The driver's own names none. */
 class TlsConnector extends AbstractConnector {

@@ -5,7 +5,7 @@
 
 import { chunk, mapValues, once, pickBy } from 'es-toolkit';
 import { Cluster, type Valkey } from 'iovalkey';
-import { RequestError } from '../engine/cause.js';
+import { RequestError } from '../engine/contracts/cause.js';
 import {
   changedMeanwhile,
   FENCE_SECONDS,
@@ -16,7 +16,7 @@ import {
   type Place,
   type Snapshot,
   type Written,
-} from '../engine/remote-store.js';
+} from '../engine/contracts/remote-store.js';
 import type { AttributeValue, Item } from '../map/attribute-value.js';
 import type { Adapter, Connection } from './open-store.js';
 import { connect, explain } from './valkey-connect.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { dynamoDatabase } from '../../lib/aws/dynamo-database.js';
+import { asObserved } from '../../lib/engine/contracts/write.js';
 import { STATE_TABLE } from '../../lib/engine/state/state-table.js';
-import { asObserved } from '../../lib/engine/write.js';
 import { key, TableName, useEmulator } from '../local/emulator/use-emulator.js';
 
 test('a deletion gives the item as it found it, and one that is refused gives nothing', async () => {

@@ -1,9 +1,9 @@
 /** Runs the real sampler and the real drafting over a table in memory, and judges the draft. */
 
 import { compact } from 'es-toolkit';
-import { begin } from '../../lib/engine/context.js';
+import { begin } from '../../lib/engine/contracts/context.js';
+import type { Ports } from '../../lib/engine/contracts/ports.js';
 import { createEngine } from '../../lib/engine/engine.js';
-import type { Ports } from '../../lib/engine/ports.js';
 import type { Item } from '../../lib/map/attribute-value.js';
 import type { Table } from '../../lib/map/entity.js';
 import { matchEntity } from '../../lib/map/match-key.js';

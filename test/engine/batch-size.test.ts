@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { TUNING } from '../../lib/engine/tuning.js';
-import { batchSize } from '../../lib/engine/walk.js';
+import { TUNING } from '../../lib/engine/contracts/tuning.js';
+import { batchSize } from '../../lib/engine/walk/walk.js';
 
 const table = { partitionKey: { name: 'PK', type: 'S' } };
 const copiesIn = (partitions) => Array.from({ length: 2000 }, (_, i) => ({ PK: { S: `P#${i % partitions}` } }));

@@ -1,6 +1,6 @@
 import { marshall } from '@aws-sdk/util-dynamodb';
 import { describe, expect, test } from 'vitest';
-import { RequestError } from '../../lib/engine/cause.js';
+import { RequestError } from '../../lib/engine/contracts/cause.js';
 import { attemptNow } from '../../lib/engine/jobs/dispatch.js';
 import { confirmCascade } from '../../lib/rules/copy/max-deletes.js';
 import { compileMap } from '../../lib/rules/index.js';

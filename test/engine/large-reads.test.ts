@@ -1,7 +1,7 @@
 import { marshall } from '@aws-sdk/util-dynamodb';
 import { expect, test } from 'vitest';
 import { awsPorts } from '../../lib/aws/aws-ports.js';
-import { begin } from '../../lib/engine/context.js';
+import { begin } from '../../lib/engine/contracts/context.js';
 import { createEngine } from '../../lib/engine/engine.js';
 import { copyPlanner } from '../../lib/rules/copy/tasks.js';
 import { compileMap } from '../../lib/rules/index.js';

@@ -1,7 +1,7 @@
 import { marshall } from '@aws-sdk/util-dynamodb';
 import { countBy } from 'es-toolkit';
 import { expect, test } from 'vitest';
-import { indexLoads, Pacer } from '../../lib/engine/pacer.js';
+import { indexLoads, Pacer } from '../../lib/engine/requests/pacer.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { authorNames, blog, comment, commentKey, comments, user } from '../support/blog.js';
 import { byHand, fakeClock, record } from '../support/by-hand.js';
@@ -14,7 +14,7 @@ function start() {
   const clock = fakeClock();
   const pacer = new Pacer(clock, { unitsPerSecond: 100, burst: 10 });
   const spend = async (times, units, lane = 'a') => {
-    for (let i = 0; i < times; i++) await pacer.turn(lane, units, NEVER);
+    for (let i = 0; i < times; i++) await pacer.wait(lane, units, NEVER);
   };
   return { clock, pacer, spend };
 }
@@ -39,14 +39,14 @@ test('a busy lane holds up no other, and is not forgotten among thousands', asyn
   await spend(1, 400);
   for (let lane = 0; lane < 10_050; lane++) await spend(1, 1, `other ${lane}`);
   expect(clock.now()).toBe(0);
-  expect(await pacer.turn('a', 1, 1000)).toBe(false);
+  expect(await pacer.wait('a', 1, 1000)).toBe(false);
 });
 
 test('a turn that would come too late is refused at once, and costs nothing', async () => {
   const { clock, pacer, spend } = start();
   await spend(1, 110);
-  expect([await pacer.turn('a', 50, 999), clock.now()]).toEqual([false, 0]);
-  expect([await pacer.turn('a', 1, 1000), clock.now()]).toEqual([true, 1000]);
+  expect([await pacer.wait('a', 50, 999), clock.now()]).toEqual([false, 0]);
+  expect([await pacer.wait('a', 1, 1000), clock.now()]).toEqual([true, 1000]);
 });
 
 test.each([

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { RequestError } from '../../lib/engine/cause.js';
-import { begin } from '../../lib/engine/context.js';
+import { RequestError } from '../../lib/engine/contracts/cause.js';
+import { begin } from '../../lib/engine/contracts/context.js';
 import { createEngine } from '../../lib/engine/engine.js';
-import { drain, retry } from '../../lib/engine/retry.js';
+import { drain, retry } from '../../lib/engine/requests/retry.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { blog } from '../support/blog.js';
 import { fakeClock } from '../support/by-hand.js';

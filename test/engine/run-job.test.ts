@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { TUNING } from '../../lib/engine/tuning.js';
+import { TUNING } from '../../lib/engine/contracts/tuning.js';
 import { authorNames, blog, comments, user, userKey } from '../support/blog.js';
 import { intercept, readOf, THROTTLED } from '../support/staging.js';
 import { startWorld } from '../support/start-world.js';

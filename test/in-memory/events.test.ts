@@ -1,6 +1,6 @@
 import { marshall } from '@aws-sdk/util-dynamodb';
 import { expect, test } from 'vitest';
-import { drawTicket } from '../../lib/engine/send.js';
+import { drawTicket } from '../../lib/engine/requests/send.js';
 import { setPaused } from '../../lib/engine/state/pause.js';
 import { checkModel } from '../../lib/model/check-model.js';
 import { diagramOf, toMermaid } from '../../lib/model/draw/diagram.js';

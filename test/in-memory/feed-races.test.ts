@@ -1,8 +1,8 @@
 /** An edge goes and comes back, and its source is deleted while it has no link. Its entry must not be left behind. */
 
 import { expect, test } from 'vitest';
+import { passesOf } from '../../lib/engine/contracts/kind.js';
 import { queueAfresh } from '../../lib/engine/jobs/outbox.js';
-import { passesOf } from '../../lib/engine/kind.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { inMemory } from '../support/in-memory.js';
 import { follow, followKey, post, postKey, timeline } from '../support/timeline.js';

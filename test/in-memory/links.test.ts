@@ -3,7 +3,7 @@
 import { marshall } from '@aws-sdk/util-dynamodb';
 import { range, sortBy, sumBy } from 'es-toolkit';
 import { expect, test } from 'vitest';
-import { getLinks, linkKey } from '../../lib/engine/links.js';
+import { getLinks, linkKey } from '../../lib/engine/walk/links.js';
 import { itemSize, readUnits } from '../../lib/map/attribute-value.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { inMemory } from '../support/in-memory.js';

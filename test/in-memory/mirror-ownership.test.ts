@@ -1,7 +1,7 @@
 import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
 import { omit, range } from 'es-toolkit';
 import { describe, expect, test } from 'vitest';
-import { RequestError } from '../../lib/engine/cause.js';
+import { RequestError } from '../../lib/engine/contracts/cause.js';
 import { approve } from '../../lib/engine/rollout/trial.js';
 import { setPaused } from '../../lib/engine/state/pause.js';
 import { JOURNAL_TABLE } from '../../lib/engine/undo/journal.js';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { RequestError } from '../../lib/engine/cause.js';
+import { RequestError } from '../../lib/engine/contracts/cause.js';
 import { setPaused } from '../../lib/engine/state/pause.js';
 import { JOURNAL_TABLE } from '../../lib/engine/undo/journal.js';
 import { inMemory } from '../support/in-memory.js';
@@ -92,6 +92,15 @@ describe('a cascade', () => {
     await world.switchTo(shop());
     expect(await world.undo('orderState')).toMatchObject({ restored: 3, skipped: 0 });
     expect(world.all()).toEqual(orders(3, (i) => (i === 1 ? { note: 'leave at the door' } : {})));
+  });
+
+  test('that was called off at the last moment brings back nothing that the application deletes later', async () => {
+    const world = await inMemory(cascading(), [customer('ada'), ...orders(3)]);
+    before(world, deletes, () => world.put(customer('ada')));
+    await world.after(world.remove(ADA));
+    await world.wait(3600);
+    await world.after(world.remove(orderKey(1)));
+    expect(await world.undo('orderState')).toMatchObject({ restored: 0, unchanged: 0, skipped: 0 });
   });
 
   test('deletes nothing while the journal cannot be written', async () => {

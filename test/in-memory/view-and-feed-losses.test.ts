@@ -3,7 +3,7 @@
 import { marshall } from '@aws-sdk/util-dynamodb';
 import { range } from 'es-toolkit';
 import { describe, expect, test } from 'vitest';
-import { passesOf, scannedBy } from '../../lib/engine/kind.js';
+import { passesOf, scannedBy } from '../../lib/engine/contracts/kind.js';
 import { approve } from '../../lib/engine/rollout/trial.js';
 import { readRuleState } from '../../lib/engine/state/rule-state.js';
 import { cleanUp } from '../../lib/ops/cleanup.js';

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { marshall } from '@aws-sdk/util-dynamodb';
 import { expect, test, vi } from 'vitest';
-import { linkKey } from '../../lib/engine/links.js';
+import { linkKey } from '../../lib/engine/walk/links.js';
 import { queueDepth } from '../../lib/ops/deployment/describe.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { authorNames, blog, comment, commentKey, comments, postKey, user, userKey } from '../support/blog.js';
@@ -76,7 +76,7 @@ test.each(['drop', 'replay'])('an item that fails again after dlq %s gets a new 
 
 test('a list counts a key once, however many letters name it', async () => {
   const world = await operate(blog());
-  await world.bury(...[0, 0, 1].map((id) => itemLetter(commentKey(id))));
+  await world.sendToDlq(...[0, 0, 1].map((id) => itemLetter(commentKey(id))));
   const { json } = await world.fanout('dlq', 'list', '--limit', '3', '--json');
   expect(json.groups).toMatchObject([{ messages: 3, keys: 2 }]);
 });

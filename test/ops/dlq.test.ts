@@ -64,7 +64,7 @@ test('a list groups everything that can be in the DLQ, and leaves it to a replay
   await recordJob(deployment.context, { key: 'used' });
   const padded = rawJob(commentKey(30));
   padded.work.targets = Array(30).fill(padded.work.targets[0]);
-  await world.bury(...lettersFor(30), padded, rawJob(commentKey(0), 'never'), { v: 1, tick: 'x' }, { v: 99 });
+  await world.sendToDlq(...lettersFor(30), padded, rawJob(commentKey(0), 'never'), { v: 1, tick: 'x' }, { v: 99 });
 
   const { stdout } = await world.fanout('dlq', 'list');
   expect(stdout).toContain('34 dead letters');
@@ -82,7 +82,7 @@ test('a list groups everything that can be in the DLQ, and leaves it to a replay
 test('a pointer is applied whole, though the first pages of its stream are empty', async () => {
   const world = await operate(blog());
   await world.put(user('ada', 'Ada'), comment(1, 'ada', 'Ada'));
-  await world.bury(
+  await world.sendToDlq(
     await pointerTo(world, async () => {
       await world.update(userKey('ada'), { name: 'Countess' });
       await world.put(comment(2, 'ada', 'Ada'));
@@ -96,7 +96,7 @@ test('a pointer is applied whole, though the first pages of its stream are empty
 test('a trimmed pointer is kept, and names the backfill that restores the copies', async () => {
   const world = await operate(blog());
   await world.put(user('ada', 'Ada'), comment(1, 'ada', 'Ada'));
-  await world.bury(await pointerTo(world, () => world.update(userKey('ada'), { name: 'Countess' })));
+  await world.sendToDlq(await pointerTo(world, () => world.update(userKey('ada'), { name: 'Countess' })));
   world.emulator.stream(world.name).trim();
   const { status, stdout } = await world.fanout('dlq', 'replay', '--limit', '1');
   expect(status).toBe(1);
@@ -115,7 +115,7 @@ test.each([
   const world = await withStaleComments(1, rule);
   const deployment = await world.open();
   await setPaused(deployment.context, cause === 'paused');
-  await world.bury(...lettersFor(1));
+  await world.sendToDlq(...lettersFor(1));
   const replay = await replayDeadLetters(deployment, { limit: 1 });
   expect(replay).toMatchObject({ replayed: 0, skipped: 1, failed: 0, kept: [{ cause }] });
   expect(await world.deadLetters()).toHaveLength(1);
@@ -124,7 +124,7 @@ test.each([
 test('filters choose letters, a dry run changes nothing, and a drop needs a yes', async () => {
   const world = await withStaleComments(3);
   const mixed = { ...itemLetter(commentKey(1)), causes: ['too-large', 'too-deep'] };
-  await world.bury(itemLetter(commentKey(0)), mixed, rawJob(commentKey(2), 'other'));
+  await world.sendToDlq(itemLetter(commentKey(0)), mixed, rawJob(commentKey(2), 'other'));
   const dlq = async (...args) => (await world.fanout('dlq', ...args, '--json')).json;
 
   expect(await dlq('replay', '--dry-run')).toMatchObject({ replayed: 0, wouldReplay: 2 });
@@ -144,7 +144,7 @@ test("a job that rules share is found under each one's present name, and one rul
   const world = await operate({ ...blog(), copies: { commentAuthor, second } });
   await world.behindItsBack(() => world.put(user('ada', 'Ada'), comment(0, 'ada', 'old')));
   const tasks = ['commentAuthor', 'earlier'].map((rule) => rawJob(commentKey(0), rule).work);
-  await world.bury({ v: 1, key: 'used', work: { kind: 'joint', tasks } });
+  await world.sendToDlq({ v: 1, key: 'used', work: { kind: 'joint', tasks } });
   const dlq = async (...args) => (await world.fanout('dlq', ...args, '--json')).json;
 
   expect(await dlq('list', '--rule', 'other')).toMatchObject({ messages: [], unselected: 1 });
@@ -160,14 +160,14 @@ test("a job that rules share is found under each one's present name, and one rul
 test('a replay and a drop go on in rounds past what can be held, and a list says what it did not reach', async () => {
   const world = await withStaleComments(45);
   const deployment = await world.open();
-  await world.bury({ v: 99 }, ...lettersFor(45));
+  await world.sendToDlq({ v: 99 }, ...lettersFor(45));
   const few = { mostHeld: 10 };
   const { messages, unread } = await listDeadLetters(deployment, few);
   expect([messages.length + unread, unread > 0]).toEqual([46, true]);
   expect(await replayDeadLetters(deployment, few)).toMatchObject({ replayed: 45, failed: 1, unread: 0 });
   await allShow(world, { Ada: 45 });
 
-  await world.bury(...lettersFor(45));
+  await world.sendToDlq(...lettersFor(45));
   const confirm = vi.fn();
   const drop = await dropDeadLetters(deployment, { ...few, kind: 'item', confirm });
   expect(drop).toMatchObject({ dropped: 45, unselected: 1, unread: 0 });
@@ -176,7 +176,7 @@ test('a replay and a drop go on in rounds past what can be held, and a list says
 
 test('empty polls, repeated messages and deletes that fail in part neither lose nor double a letter', async () => {
   const world = await withStaleComments(25);
-  await world.bury(...lettersFor(25));
+  await world.sendToDlq(...lettersFor(25));
   const deployment = await world.open();
   let polls = 0;
   deployment.clients.sqs.middlewareStack.add(
@@ -198,7 +198,7 @@ test('empty polls, repeated messages and deletes that fail in part neither lose 
 
 test('letters stay held for as long as a slow replay takes', async () => {
   const world = await withStaleComments(2);
-  await world.bury(...lettersFor(2));
+  await world.sendToDlq(...lettersFor(2));
   let seenMeanwhile: unknown;
   world.emulator.intercept = async ({ caller, operation }) => {
     if (caller !== 'command' || operation !== 'DeleteMessageBatch') return;
@@ -211,7 +211,7 @@ test('letters stay held for as long as a slow replay takes', async () => {
 
 test('the real command needs no AWS settings for a local stack, and releases its letters on Ctrl-C', async () => {
   const world = await withStaleComments(30);
-  await world.bury(...lettersFor(30));
+  await world.sendToDlq(...lettersFor(30));
   const { child, ended } = spawnFanout(['dlq', 'replay', '--rate', '1', '--json', '--deployment', world.file]);
   world.emulator.intercept = ({ caller, operation }) => {
     if (caller === 'command' && operation === 'UpdateItem' && !child.killed) child.kill('SIGINT');

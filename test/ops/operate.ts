@@ -40,7 +40,7 @@ export async function operate(config, options = {}) {
     },
     fanout: (...args) => fanout(...args, '--deployment', file),
     /** Puts messages straight in the DLQ. */
-    async bury(...bodies) {
+    async sendToDlq(...bodies) {
       for (const batch of chunk(bodies, 10)) {
         const Entries = batch.map((body, i) => ({
           Id: String(i),

@@ -99,7 +99,7 @@ test.each([
 
 test('once all its jobs and letters are done, nothing is wrong and the backfill has ended', async () => {
   const world = await upgraded(...stored.jobs);
-  await world.bury(letter('item'), letter('job'));
+  await world.sendToDlq(letter('item'), letter('job'));
   expect((await world.fanout('dlq', 'replay', '--json')).json).toMatchObject({ replayed: 2, failed: 0 });
   await world.settled();
   expect([await world.authorOf('unwritable'), await world.authorOf('flo')]).toEqual(['di', 'Flo']);
@@ -125,7 +125,7 @@ test.each(['job', 'letter'])('a pointer in a %s is read', async (form) => {
   const message = structuredClone(form === 'job' ? stored.pointer : letter('pointer'));
   await world.forget(stored.pointer);
   Object.assign(message.work, { streamArn, shardId, first, last });
-  await (form === 'job' ? world.deliver(message) : world.bury(message).then(() => world.fanout('dlq', 'replay')));
+  await (form === 'job' ? world.deliver(message) : world.sendToDlq(message).then(() => world.fanout('dlq', 'replay')));
   await world.settled();
   expect(await world.authorOf('pia')).toBe('Pia');
 });
@@ -189,7 +189,7 @@ test('each command exits as it did, and its JSON has every field that it had, wi
   const world = await restore(MAP, stored);
   world.save('shop.json', maps.shop.config);
   for (const job of stored.jobs) await world.enqueue(JSON.stringify(job));
-  await world.bury(...stored.letters);
+  await world.sendToDlq(...stored.letters);
   for (const line of COMMANDS) {
     const { status, json } = await world.run(line);
     // The changelog says to read the `rules` of `init` in place of its `suggestions`.

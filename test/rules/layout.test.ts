@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { CHORES } from '../../lib/engine/jobs/message.js';
+import { SYSTEM_TASKS } from '../../lib/engine/jobs/message.js';
 import { KINDS } from '../../lib/rules/index.js';
 
 test("no code outside a kind's folder tests for that kind", () => {
@@ -13,6 +13,6 @@ test("no code outside a kind's folder tests for that kind", () => {
 });
 
 test('no two kinds of task share a name', () => {
-  const names = [...KINDS.flatMap(({ tasks }) => tasks), ...CHORES].map(({ name }) => name);
+  const names = [...KINDS.flatMap(({ tasks }) => tasks), ...SYSTEM_TASKS].map(({ name }) => name);
   expect(names).toEqual([...new Set(names)]);
 });

@@ -3,8 +3,8 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { z } from 'zod';
 import { streamSubscriptions } from '../../lib/aws/stream-filters.js';
-import { affects } from '../../lib/engine/change.js';
-import { plan, readSources, reconcile } from '../../lib/engine/reconcile.js';
+import { affects } from '../../lib/engine/contracts/change.js';
+import { plan, readSources, reconcile } from '../../lib/engine/reconcile/reconcile.js';
 import { ruleFingerprint } from '../../lib/map/compile/rule-fingerprint.js';
 import { keyOf } from '../../lib/map/key.js';
 import { matchEntity, matchKey } from '../../lib/map/match-key.js';
@@ -97,7 +97,7 @@ const planner = (context, rule) => async (observations) => {
   };
   const [left, right] = [await namesIn(rule.from), await namesIn(rule.and)];
   return observations.map(({ target }, i) => ({
-    shape: { is: 'edited', edits: [{ path: ['label'], value: { S: `${left[i]}${target.joint}${right[i]}` } }] },
+    shape: { is: 'edited', edits: [{ path: ['label'], value: { S: `${left[i]}${target.taskGroup}${right[i]}` } }] },
   }));
 };
 

@@ -21,7 +21,7 @@ test('5,000 dead letters of mixed causes are triaged and replayed, with the comm
   await stale([...range(0, 3000), ...range(3100, 4900)]);
   await stale(range(3000, 3100), 'not a map');
   const readable = await pointersTo(world, () => stale(range(4900, 4980)));
-  await world.bury(
+  await world.sendToDlq(
     ...range(0, 3000).map((id) => itemLetter(commentKey(id), { cause: id % 3 ? 'too-large' : 'illegal-index-key' })),
     ...range(3000, 3100).map((id) => itemLetter(commentKey(id), { cause: 'parent-not-a-map' })),
     ...range(3100, 4000).map((id) => ({ ...itemLetter(commentKey(id), { cause: 'throttled' }), deadLetter: 'job' })),

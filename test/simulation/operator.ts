@@ -1,10 +1,10 @@
-import { readHeld } from '../../lib/engine/hold.js';
+import type { ItemTask } from '../../lib/engine/contracts/task.js';
+import { readHeld } from '../../lib/engine/reconcile/hold.js';
 import { requestBackfill } from '../../lib/engine/rollout/backfill.js';
 import { approve } from '../../lib/engine/rollout/trial.js';
 import { pauses, readPause, setPaused } from '../../lib/engine/state/pause.js';
 import { STATE_TABLE } from '../../lib/engine/state/state-table.js';
 import type { RuleState } from '../../lib/engine/state/stored-shapes.js';
-import type { ItemTask } from '../../lib/engine/task.js';
 import type { FanoutMap } from '../../lib/map/fanout-map.js';
 import type { HeldPath } from '../../lib/map/guard.js';
 import { ruleKnownAs, storedNameOf } from '../../lib/map/rule.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { RequestError } from '../../lib/engine/cause.js';
+import { RequestError } from '../../lib/engine/contracts/cause.js';
 import { compileMap } from '../../lib/rules/index.js';
 import { Cloud } from './cloud/cloud.js';
 
@@ -65,5 +65,6 @@ test('jobs do not multiply while their idempotency keys cannot be recorded', asy
     return send();
   });
   await cloud.clock.run();
-  expect([scans, cloud.queues.deadLetters]).toEqual([1, []]);
+  // One for the trial, and one for the backfill.
+  expect([scans, cloud.queues.deadLetters]).toEqual([2, []]);
 });

@@ -1,5 +1,5 @@
-import { RequestError } from '../../lib/engine/cause.js';
-import type { Change } from '../../lib/engine/change.js';
+import { RequestError } from '../../lib/engine/contracts/cause.js';
+import type { Change } from '../../lib/engine/contracts/change.js';
 import { STATE_TABLE } from '../../lib/engine/state/state-table.js';
 import type { RuleState } from '../../lib/engine/state/stored-shapes.js';
 import type { Item } from '../../lib/map/attribute-value.js';
@@ -9,7 +9,7 @@ import type { FanoutConfig } from '../../lib/rules/index.js';
 import type { Cloud } from './cloud/cloud.js';
 import type { Journal } from './journal.js';
 import type { History } from './oracle/history.js';
-import { judgeJointWrite } from './oracle/judge-joint.js';
+import { judgeSharedWrite } from './oracle/judge-shared-write.js';
 import { noteRow } from './oracle/judge-view-attributes.js';
 import { originOf } from './oracle/judge-views.js';
 import { equal, idOf, members, show, text } from './oracle/values.js';
@@ -47,7 +47,7 @@ export function watch(
     if (writer) {
       const config = configs.get(writer.map) as FanoutConfig;
       const write = { history, before, after, config, startedAt: writer.startedAt, now: clock.now() };
-      const [rule = '', ...others] = judgeJointWrite(write);
+      const [rule = '', ...others] = judgeSharedWrite(write);
       if (others.some((other) => other !== rule)) journal.count('service', 'write for several rules');
       journal.count('service', `${ruleKnownAs(writer.map, rule)?.kind} ${event}`);
       const view = config.views?.[rule];

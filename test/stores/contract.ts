@@ -1,4 +1,4 @@
-/** The one suite that every store passes on its real server. lib/engine/remote-store.ts has the contract in words. */
+/** The one suite that every store passes on its real server. lib/engine/contracts/remote-store.ts has the contract in words. */
 
 import { expect, test } from 'vitest';
 import { writeCases } from './cases.js';

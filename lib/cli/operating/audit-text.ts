@@ -46,7 +46,7 @@ export function auditText(report: AuditReport, options: AuditOptions): string {
     countsTable(report, shown, options, most.rows),
     examplesText(shown, most.examples),
     upTo(most.strays, strays, 'group of strays', 'groups of strays'),
-    upTo(most.oddities, oddities, 'oddity', 'oddities'),
+    upTo(most.oddities, oddities, 'anomaly', 'anomalies'),
     idle.join('\n'),
     sentences(
       `Scanned ${counted(report.items, 'item')} for ${counted(rules.length, 'rule')}.`,

@@ -2,7 +2,7 @@
 
 import { compact, uniq } from 'es-toolkit';
 import { getBorderCharacters, table as layOut } from 'table';
-import { CAUSES } from '../../engine/cause.js';
+import { CAUSES } from '../../engine/contracts/cause.js';
 import { causesToHold, trialText } from '../../engine/rollout/trial.js';
 import { heldText } from '../../map/guard.js';
 import type { Difference } from '../../ops/audit/totals.js';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import type { Connection } from '../../aws/clients.js';
-import type { Telemetry } from '../../engine/ports.js';
+import type { Telemetry } from '../../engine/contracts/ports.js';
 import { loadMap } from '../../files/load-map.js';
 import { FanoutError, quote } from '../../map/fanout-error.js';
 import type { FanoutMap } from '../../map/fanout-map.js';

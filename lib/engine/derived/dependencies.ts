@@ -6,7 +6,7 @@ import { existenceOf, type GraphNode, isExistence, nodesAt } from '../../map/gra
 import { OutputIndex, outputsOf, type RuleOutput } from '../../map/outputs.js';
 import { ANY_ELEMENT, formatPath, outermost, type Path, startsWith } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
-import type { ItemTask } from '../task.js';
+import type { ItemTask } from '../contracts/task.js';
 
 /** A notifier, with the paths that it names and that other rules write. */
 export interface Listener {

@@ -13,9 +13,9 @@ import { matchKey } from '../../map/match-key.js';
 import type { RuleOutput } from '../../map/outputs.js';
 import { differAt, edited, formatPath, type Path, readPath, startsWith } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
-import { affects, type Change, lacksImage } from '../change.js';
-import type { Context } from '../context.js';
-import { sideBySide } from '../retry.js';
+import { affects, type Change, lacksImage } from '../contracts/change.js';
+import type { Context } from '../contracts/context.js';
+import { concurrently } from '../requests/retry.js';
 import { parseDocument, updateDocument } from '../state/documents.js';
 import { expiry, STATE_TABLE, stateKey } from '../state/state-table.js';
 import { type Earlier, GAPS, type Gap } from '../state/stored-shapes.js';
@@ -86,7 +86,7 @@ export async function correctRecords(
   const unsettled = await unsettledAfter(context, listener, doubtful.flat(), writersOf);
 
   const [shown, open] = [new Map<Change, Change>(), [] as Key[]];
-  await sideBySide(doubtful, context.tuning.concurrency, async (ofItem) => {
+  await concurrently(doubtful, context.tuning.concurrency, async (ofItem) => {
     const [{ key }] = ofItem;
     const advance = (gaps: readonly Gap[], change: Change): readonly Gap[] =>
       withRecord(listener, gaps, change, mayOpen(change), unsettled.get(change) ?? []);

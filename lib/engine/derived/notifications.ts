@@ -8,16 +8,16 @@ import { z } from 'zod';
 import type { Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/entity.js';
 import { isWriting, type Rule } from '../../map/rule.js';
-import type { Change } from '../change.js';
-import type { Context } from '../context.js';
+import type { Change } from '../contracts/change.js';
+import type { Context } from '../contracts/context.js';
+import { FIELD, type SystemTask } from '../contracts/kind.js';
+import type { ItemTask, Job } from '../contracts/task.js';
 import { tasksOf } from '../jobs/dispatch.js';
 import { queueAfresh } from '../jobs/outbox.js';
-import { type Chore, FIELD } from '../kind.js';
+import { Store } from '../requests/store.js';
 import { ruleStateIf } from '../state/rule-state.js';
 import { STATE_TABLE } from '../state/state-table.js';
 import type { Gap } from '../state/stored-shapes.js';
-import { Store } from '../store.js';
-import type { ItemTask, Job } from '../task.js';
 import { dependenciesOf, type Listener } from './dependencies.js';
 import { digestAt } from './digest.js';
 import { asBefore, correctRecords, isEmpty, readGaps, updateGaps, withImages } from './gaps.js';
@@ -95,7 +95,7 @@ interface EndGaps {
 }
 
 /** Ends the gaps that no record will end, because what the item holds has turned out to be right. */
-export const END_GAPS: Chore<EndGaps> = {
+export const END_GAPS: SystemTask<EndGaps> = {
   name: 'gaps',
   fields: { rule: z.string(), keys: z.array(FIELD.key) },
   async run(context, task, outcome) {

@@ -1,14 +1,14 @@
 /** What is done with a batch of records before its work is, whether it came from the stream or through a pointer. */
 
 import type { Table } from '../../map/entity.js';
-import type { Change } from '../change.js';
-import type { Context } from '../context.js';
-import { notice, shareSightings } from '../hold.js';
-import { kindOf } from '../kind.js';
-import { causeOf } from '../retry.js';
+import type { Change } from '../contracts/change.js';
+import type { Context } from '../contracts/context.js';
+import { kindOf } from '../contracts/kind.js';
+import type { Job } from '../contracts/task.js';
+import { notice, shareSightings } from '../reconcile/hold.js';
+import { noteOldRecords } from '../repair/streams.js';
+import { causeOf } from '../requests/retry.js';
 import { noteChangedSources } from '../rollout/changed-sources.js';
-import { noteOldRecords } from '../rollout/repair-streams.js';
-import type { Job } from '../task.js';
 import { amendJournal } from '../undo/amend.js';
 import { jobsOf } from './notifications.js';
 

@@ -10,11 +10,11 @@ import { touches } from '../../map/graph-node.js';
 import { matchKey } from '../../map/match-key.js';
 import type { RuleOutput } from '../../map/outputs.js';
 import { isWriting, type Rule } from '../../map/rule.js';
-import type { Context } from '../context.js';
-import { keepsLedger, passesOf, scannedBy } from '../kind.js';
-import type { Plan } from '../plan.js';
+import type { Context } from '../contracts/context.js';
+import { keepsLedger, passesOf, scannedBy } from '../contracts/kind.js';
+import type { Plan } from '../contracts/plan.js';
+import { type ItemTask, keysOfTargets, type Outcome, type Target } from '../contracts/task.js';
 import { isCurrent, ruleStateIf } from '../state/rule-state.js';
-import { type ItemTask, keysOfTargets, type Outcome, type Target } from '../task.js';
 import { dependenciesOf } from './dependencies.js';
 import { putOff } from './waiting.js';
 
@@ -27,8 +27,8 @@ export async function awaitedAt(
   const awaited = new Map<Item, Rule>();
   for (const same of Object.values(groupBy(outputs, ({ rule }) => rule.name))) {
     const open = items.filter((item) => !awaited.has(item));
-    // The other tasks of a joint are not about to read these items.
-    const found = open.length > 0 ? await awaitedFor({ ...context, joint: undefined }, same, open) : [];
+    // The other tasks of a task group are not about to read these items.
+    const found = open.length > 0 ? await awaitedFor({ ...context, taskGroup: undefined }, same, open) : [];
     for (const [item, rule] of found) awaited.set(item, rule);
   }
   return awaited;

@@ -1,12 +1,12 @@
 /** How work waits for a rule that it depends on. */
 
 import type { Rule } from '../../map/rule.js';
-import type { Context } from '../context.js';
+import type { Context } from '../contracts/context.js';
+import { keepsLedger } from '../contracts/kind.js';
+import type { Job, Outcome, Target } from '../contracts/task.js';
 import { rulesWithParkedWork } from '../jobs/parked.js';
-import { keepsLedger } from '../kind.js';
 import { isPaused } from '../state/pause.js';
 import { isCurrent, readRuleState } from '../state/rule-state.js';
-import type { Job, Outcome, Target } from '../task.js';
 import { dependenciesOf } from './dependencies.js';
 
 export interface Wait {

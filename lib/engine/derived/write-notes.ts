@@ -12,17 +12,17 @@ import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
 import { differAt } from '../../map/path.js';
 import { isWriting, type Rule } from '../../map/rule.js';
-import { type Change, lacksImage } from '../change.js';
-import type { Context } from '../context.js';
+import { type Change, lacksImage } from '../contracts/change.js';
+import type { Context } from '../contracts/context.js';
+import type { Plan } from '../contracts/plan.js';
+import type { ItemTask } from '../contracts/task.js';
+import { itemAfter } from '../contracts/write.js';
 import { queue } from '../jobs/outbox.js';
-import type { Plan } from '../plan.js';
-import { sideBySide } from '../retry.js';
+import { concurrently } from '../requests/retry.js';
 import { parseDocument, updateDocument } from '../state/documents.js';
 import { readRuleState } from '../state/rule-state.js';
 import { expiry, numberAt, STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
 import { BACKFILL_NOTES, type BackfillNote } from '../state/stored-shapes.js';
-import type { ItemTask } from '../task.js';
-import { itemAfter } from '../write.js';
 import { dependenciesOf } from './dependencies.js';
 import { digestAt } from './digest.js';
 
@@ -81,7 +81,7 @@ export async function noteWrites(context: Context, rule: Rule, plans: readonly P
     );
     await store.putState(Array.from(keys.values(), (key) => stateItem(key, attributes)));
   }
-  await sideBySide(context.backfill ? writes : [], tuning.concurrency, ({ key, ...digests }) =>
+  await concurrently(context.backfill ? writes : [], tuning.concurrency, ({ key, ...digests }) =>
     updateNotes(context, backfillKey(rule, key), (notes) => {
       const isRetried = (note: BackfillNote): boolean => agree(note, digests) && note.sequence === undefined;
       const live = notes.some((note) => isRetried(note) && note.live) || undefined;
@@ -104,7 +104,7 @@ export async function claimWrites(context: Context, rule: Rule, plans: readonly 
   const unfilled = digestOf(rule, {});
   const keyOf = ({ observation }: Plan): Key => backfillKey(rule, observation.target.key);
   const found = await context.store.getAll(STATE_TABLE, claiming.map(keyOf));
-  await sideBySide(claiming, context.tuning.concurrency, async (plan) => {
+  await concurrently(claiming, context.tuning.concurrency, async (plan) => {
     const digests = digestsOfPlan(rule, plan);
     // The source may have changed again since, so a value that the backfill replaced need not be the latest.
     const isOurs = (note: BackfillNote): boolean =>
@@ -194,7 +194,7 @@ export async function backfilledAmong(
   const found = await context.store.getAll(STATE_TABLE, candidates.map(keyOf));
   const backfilled = new Set<Written>();
   const byItem = groupBy(candidates, (one) => keyId(keyOf(one)));
-  await sideBySide(Object.values(byItem), context.tuning.concurrency, async (ofItem) => {
+  await concurrently(Object.values(byItem), context.tuning.concurrency, async (ofItem) => {
     for (const one of ofItem) {
       const first = noteFor(one, parseDocument(BACKFILL_NOTES, found(keyOf(one))));
       if (!first || (first.sequence === undefined && (await wasAlsoDue(context, one)))) continue;

@@ -1,9 +1,8 @@
 /** What an attempt left undone is queued again, or sent to the DLQ. docs/formats.md describes the dead letters. */
 
 import { omit } from 'es-toolkit';
-import type { Cause } from '../cause.js';
-import type { Context } from '../context.js';
-import { causeOf, sideBySide } from '../retry.js';
+import type { Cause } from '../contracts/cause.js';
+import type { Context } from '../contracts/context.js';
 import {
   commonest,
   type Failure,
@@ -13,7 +12,8 @@ import {
   type Origin,
   type Outcome,
   type Task,
-} from '../task.js';
+} from '../contracts/task.js';
+import { causeOf, concurrently } from '../requests/retry.js';
 import {
   asStored,
   type DEAD_LETTER_KINDS,
@@ -46,7 +46,7 @@ export async function queueRetries(
   job: Origin & Pick<Job, 'stalls'>,
   outcomes: readonly Outcome[],
 ): Promise<void> {
-  const retries = await sideBySide(outcomes, context.tuning.concurrency, (outcome) =>
+  const retries = await concurrently(outcomes, context.tuning.concurrency, (outcome) =>
     leftOver(context, outcome, job.stalls),
   );
   await queue(context, job, retries.flat());
@@ -58,7 +58,7 @@ export async function queueRetries(
  */
 async function leftOver(context: Context, outcome: Outcome, stallsSoFar = 0): Promise<Job[]> {
   const { failed, rest } = outcome;
-  if (failed.length > 0 && hasTargets(outcome.task)) await buryOnce(context, outcome.task, failed);
+  if (failed.length > 0 && hasTargets(outcome.task)) await sendNewItemsToDlq(context, outcome.task, failed);
   if (!rest) return [];
   const { task, cause, progressed, hopeless } = rest;
   // A pause is waited out, by the rule alone. The stream handler runs out of time by design.
@@ -67,30 +67,30 @@ async function leftOver(context: Context, outcome: Outcome, stallsSoFar = 0): Pr
   const stalls = progressed ? 0 : stallsSoFar + 1;
   if (!hopeless && stalls <= context.tuning.stalls)
     return [{ task, stalls, delaySeconds: 2 ** stalls * (0.5 + context.random.fraction() / 2) }];
-  await bury(context, task, cause);
+  await sendToDlq(context, task, cause);
   return [];
 }
 
 /** Leaves out the items that a recent dead letter names for the same cause. In doubt, it makes another letter. */
-async function buryOnce(context: Context, task: ItemTask, failed: readonly Failure[]): Promise<void> {
+async function sendNewItemsToDlq(context: Context, task: ItemTask, failed: readonly Failure[]): Promise<void> {
   const doWithout = (error: unknown): undefined => void causeOf(context, error, { rule: task.rule });
   const receipts = await readReceipts(context, task, failed).catch(doWithout);
   const news = receipts?.missing ?? failed;
   if (news.length === 0) return;
   // The letter comes first: a receipt without one would hide the item.
-  await buryItems(context, task, news);
+  await sendItemsToDlq(context, task, news);
   await receipts?.write().catch(doWithout);
 }
 
 /** One attempt makes one dead letter, which lists every key that failed. */
-export async function buryItems(context: Context, task: ItemTask, failed: readonly Failure[]): Promise<void> {
+export async function sendItemsToDlq(context: Context, task: ItemTask, failed: readonly Failure[]): Promise<void> {
   // A replay writes even a contested item.
   const failing = { ...task, targets: failed.map(({ target }) => omit(target, ['replaced', 'looks', 'only'])) };
   const causes = failed.map(({ cause }) => cause);
-  if (failed.length > 0) await bury(context, failing, commonest(failed), causes);
+  if (failed.length > 0) await sendToDlq(context, failing, commonest(failed), causes);
 }
 
-async function bury(context: Context, task: Task, cause: Cause, causes?: Cause[]): Promise<void> {
+async function sendToDlq(context: Context, task: Task, cause: Cause, causes?: Cause[]): Promise<void> {
   const deadLetter = causes ? 'item' : task.kind === 'pointer' ? 'pointer' : 'job';
   const failedAt = new Date(context.clock.now()).toISOString();
   const messages = fitting(context, task).map((part) => {

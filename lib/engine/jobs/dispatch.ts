@@ -3,16 +3,9 @@
 import { partition, sum } from 'es-toolkit';
 import type { Table } from '../../map/entity.js';
 import type { Rule } from '../../map/rule.js';
-import type { Change } from '../change.js';
-import { type Context, outOfTime } from '../context.js';
-import { inBackfill } from '../derived/dependencies.js';
-import { settledChildren } from '../derived/unsettled.js';
-import type { Engine } from '../engine.js';
-import { shareSightings } from '../hold.js';
-import { Joint } from '../joint.js';
-import { kindOf, taskKindOf } from '../kind.js';
-import { causeOf, sideBySide } from '../retry.js';
-import { readRuleState } from '../state/rule-state.js';
+import type { Change } from '../contracts/change.js';
+import { type Context, outOfTime } from '../contracts/context.js';
+import { kindOf, taskKindOf } from '../contracts/kind.js';
 import {
   type Failure,
   hasTargets,
@@ -24,9 +17,16 @@ import {
   Outcome,
   type Target,
   type Task,
-} from '../task.js';
+} from '../contracts/task.js';
+import { inBackfill } from '../derived/dependencies.js';
+import { settledChildren } from '../derived/unsettled.js';
+import type { Engine } from '../engine.js';
+import { shareSightings } from '../reconcile/hold.js';
+import { TaskGroup } from '../reconcile/task-group.js';
+import { causeOf, concurrently } from '../requests/retry.js';
+import { readRuleState } from '../state/rule-state.js';
 import { queueRetries } from './dead-letters.js';
-import { inJoints } from './group-jobs.js';
+import { inTaskGroups } from './group-jobs.js';
 import { queue, queueAfresh } from './outbox.js';
 
 /** What a batch of records from one table means. A change that no rule reads gives nothing. Pure. */
@@ -57,7 +57,7 @@ export async function dispatch(
   for (let wave = jobs; wave.length > 0; ) {
     const here: ItemTask[][] = [];
     const later: Job[] = [];
-    for (const together of inJoints(context.map, wave)) {
+    for (const together of inTaskGroups(context.map, wave)) {
       const weight = weightOf(context, together);
       if (weight <= left && !outOfTime(context)) {
         left -= weight;
@@ -69,7 +69,7 @@ export async function dispatch(
     // Queue first, so that the workers start while we work.
     await queue(context, origin, later);
     const outcomes = (
-      await sideBySide(here, concurrency, (tasks) => attemptJointly(context, origin, tasks, attempt))
+      await concurrently(here, concurrency, (tasks) => attemptAsGroup(context, origin, tasks, attempt))
     ).flat();
     await queueRetries(context, { ...origin, stalls: 0 }, outcomes);
     wave = outcomes.flatMap(({ next }) => next);
@@ -123,27 +123,27 @@ export async function attemptNow(context: Context, task: ItemTask): Promise<Fail
 }
 
 /** A task that crashes becomes a job of its own, so that it fails alone and ends in the DLQ by itself. */
-export function attemptJointly<K extends Task>(
+export function attemptAsGroup<K extends Task>(
   context: Context,
   origin: Origin,
   tasks: readonly K[],
   attemptOne: (context: Context, task: K, changedAt?: number) => Promise<Outcome>,
 ): Promise<Outcome[]> {
-  const joint = tasks.length > 1 ? new Joint(context.store, tasks.length) : undefined;
+  const taskGroup = tasks.length > 1 ? new TaskGroup(context.store, tasks.length) : undefined;
   const attempts = tasks.map(async (task) => {
     try {
-      return await attemptOne({ ...context, joint, origin }, task, origin.changedAt);
+      return await attemptOne({ ...context, taskGroup, origin }, task, origin.changedAt);
     } catch (error) {
       context.telemetry.log('error', 'A task crashed, and was queued', { rule: task.rule, task: task.kind, error });
       return interrupted(task, 'crashed');
     } finally {
-      joint?.leave();
+      taskGroup?.leave();
     }
   });
   return Promise.all(attempts);
 }
 
-/** A joint reads and writes each item once. But the stream handler must allow for each rule's links. */
+/** A task group reads and writes each item once. But the stream handler must allow for each rule's links. */
 function weightOf({ map, role }: Context, together: readonly Job[]): number {
   const weights = together.map(({ task, delaySeconds }) => {
     if (!hasTargets(task) || delaySeconds !== undefined) return Number.POSITIVE_INFINITY;

@@ -1,12 +1,12 @@
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { keyId } from '../../map/key.js';
 import { isWriting } from '../../map/rule.js';
-import { passesOf } from '../kind.js';
-import type { BackfillStep } from '../task.js';
-import { hasTargets, type Job } from '../task.js';
+import { passesOf } from '../contracts/kind.js';
+import type { BackfillStep } from '../contracts/task.js';
+import { hasTargets, type Job } from '../contracts/task.js';
 
-/** Groups the jobs that may run as a joint. A retry stays alone, so that one rule's trouble stays its own. */
-export function inJoints(map: FanoutMap, jobs: readonly Job[]): Job[][] {
+/** Groups the jobs that may run as a task group. A retry stays alone, so that one rule's trouble stays its own. */
+export function inTaskGroups(map: FanoutMap, jobs: readonly Job[]): Job[][] {
   const writers = [...map.rules.values()].filter(isWriting);
   const idOf = ({ task, stalls, delaySeconds, postponed }: Job): string | undefined => {
     if (stalls !== undefined || postponed) return undefined;

@@ -4,16 +4,16 @@ import { memoize } from 'es-toolkit';
 import { z } from 'zod';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { hash } from '../../map/fingerprint.js';
+import { FIELD, kindsOf, type SystemTask, type TaskKind } from '../contracts/kind.js';
+import type { Deletions } from '../contracts/plan.js';
+import type { Task } from '../contracts/task.js';
 import { END_GAPS } from '../derived/notifications.js';
-import { type Chore, FIELD, kindsOf, type TaskKind } from '../kind.js';
-import type { Deletions } from '../plan.js';
+import { REREAD } from '../repair/filters.js';
+import { RECHECK } from '../repair/scheduled-audit.js';
+import { SWEEP_STEP } from '../repair/sweep.js';
+import { RENEW_DEAD_LETTERS } from '../repair/tick.js';
 import { BACKFILL_STEP } from '../rollout/backfill-step.js';
-import { REREAD } from '../rollout/repair-filters.js';
-import { RENEW_DEAD_LETTERS } from '../rollout/repair-tick.js';
-import { SWEEP_STEP } from '../rollout/sweep.js';
 import { TRIAL } from '../rollout/trial.js';
-import { RECHECK } from '../scheduled-audit.js';
-import type { Task } from '../task.js';
 import type { DeadLetter } from './dead-letters.js';
 import { DEAD_LETTER_KINDS, JOB_VERSION, jobOf, type ReceivedJob } from './outbox.js';
 import { type Pointer, READ_POINTER, SEQUENCE } from './pointer.js';
@@ -30,7 +30,7 @@ export type Parsed =
 /** Starts an audit of about `sample` items of each table. */
 export const auditMessage = (sample: number): object => ({ v: JOB_VERSION, audit: sample });
 
-export const CHORES: readonly Chore[] = [
+export const SYSTEM_TASKS: readonly SystemTask[] = [
   BACKFILL_STEP,
   SWEEP_STEP,
   READ_POINTER,
@@ -63,7 +63,7 @@ const itemTask = ({ name, fields, targetFields }: TaskKind): z.ZodType<Task> => 
   });
 };
 
-const chore = ({ name, fields }: Chore): z.ZodType<Task> =>
+const systemTask = ({ name, fields }: SystemTask): z.ZodType<Task> =>
   z.strictObject({ kind: z.literal(name), ...fields }) as z.ZodType<Task>;
 
 const lambdaPointer = z
@@ -91,8 +91,8 @@ const deletions = z.strictObject({
 
 function messageSchema(map: FanoutMap): z.ZodType<Parsed> {
   const ofRule = z.union(kindsOf(map).flatMap(({ tasks }) => tasks.map(itemTask)));
-  const joint = z.strictObject({ kind: z.literal('joint'), tasks: z.array(ofRule.or(chore(BACKFILL_STEP))) });
-  const work = z.union([ofRule, joint, ...CHORES.map(chore)]);
+  const taskGroup = z.strictObject({ kind: z.literal('joint'), tasks: z.array(ofRule.or(systemTask(BACKFILL_STEP))) });
+  const work = z.union([ofRule, taskGroup, ...SYSTEM_TASKS.map(systemTask)]);
   const letter = { deadLetter: z.enum(DEAD_LETTER_KINDS), cause: z.string(), causes: z.array(z.string()).optional() };
   return z.union([
     z

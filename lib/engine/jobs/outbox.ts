@@ -5,27 +5,27 @@ import type { Key } from '../../map/attribute-value.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { fingerprint, hash } from '../../map/fingerprint.js';
 import { ruleKnownAs, storedNameOf, storeOf } from '../../map/rule.js';
-import type { Context } from '../context.js';
-import { unfinishedUpstream } from '../derived/waiting.js';
-import { taskKindOf } from '../kind.js';
-import type { Deletions } from '../plan.js';
-import type { Message, QueueName } from '../ports.js';
-import { drain, sideBySide } from '../retry.js';
-import { permitsLosses } from '../rollout/rollout-state.js';
-import { isCurrent, readRuleState } from '../state/rule-state.js';
-import { STATE_TABLE, stateKey } from '../state/state-table.js';
+import type { Context } from '../contracts/context.js';
+import { taskKindOf } from '../contracts/kind.js';
+import type { Deletions } from '../contracts/plan.js';
+import type { Message, QueueName } from '../contracts/ports.js';
 import {
+  type GroupedTasks,
   hasTargets,
   type ItemTask,
-  isJoint,
+  isTaskGroup,
   type Job,
-  type JointTask,
   keysOfTargets,
   type Origin,
   type Target,
   type Task,
-} from '../task.js';
-import { inJoints } from './group-jobs.js';
+} from '../contracts/task.js';
+import { unfinishedUpstream } from '../derived/waiting.js';
+import { concurrently, drain } from '../requests/retry.js';
+import { permitsLosses } from '../rollout/rollout-state.js';
+import { isCurrent, readRuleState } from '../state/rule-state.js';
+import { STATE_TABLE, stateKey } from '../state/state-table.js';
+import { inTaskGroups } from './group-jobs.js';
 import { park, rulesWithParkedWork, unpark } from './parked.js';
 
 export const JOB_VERSION = 1;
@@ -43,7 +43,7 @@ export const DEAD_LETTER_KINDS = [
 export type ReceivedJob = Job & Origin;
 
 const MESSAGE_BYTES = 200 * 1024;
-const JOINT_BYTES = 900 * 1024;
+const GROUP_BYTES = 900 * 1024;
 const BATCH_BYTES = 1000 * 1024;
 const BATCH_MESSAGES = 10;
 
@@ -67,7 +67,7 @@ export const asCurrent = (map: FanoutMap, task: Task): Task =>
 
 /** The keys of the application's items that the task is about. */
 export function keysOf(task: Task & { readonly keys?: readonly Key[] }): readonly Key[] {
-  if (isJoint(task)) return task.tasks.slice(0, 1).flatMap(keysOf);
+  if (isTaskGroup(task)) return task.tasks.slice(0, 1).flatMap(keysOf);
   return hasTargets(task) ? keysOfTargets(task.targets) : (task.keys ?? []);
 }
 
@@ -76,7 +76,7 @@ export async function queue(context: Context, origin: Origin, jobs: readonly Job
   const [parked, others] = partition(jobs, (job) => job.parked === true && context.role === 'worker');
   for (const job of parked) await parkJob(context, origin, job);
   const byQueue = Object.entries(groupBy(others, ({ task }) => queueOf(context, task)));
-  await sideBySide(byQueue, context.tuning.concurrency, ([name, some]) =>
+  await concurrently(byQueue, context.tuning.concurrency, ([name, some]) =>
     sendMessages(context, name as QueueName, jobMessages(context, origin, some)),
   );
 }
@@ -112,7 +112,7 @@ function queueOf({ map }: Context, task: Task): QueueName {
 }
 
 function jobMessages(context: Context, origin: Origin, jobs: readonly Job[]): Message[] {
-  const sent = inJoints(context.map, jobs).flatMap((together) => joined(context, together));
+  const sent = inTaskGroups(context.map, jobs).flatMap((together) => joined(context, together));
   return sent.flatMap(({ origin: from = origin, task, stalls, delaySeconds, postponed }) =>
     fitting(context, task).map((part) =>
       jobMessage(context, jobOf(postponed ? { key: from.key } : from, part, stalls), delaySeconds),
@@ -125,9 +125,9 @@ function joined(context: Context, jobs: readonly Job[]): readonly Job[] {
   if (jobs.length < 2) return jobs;
   const tasks = jobs.flatMap(({ task }) => fitting(context, task)).map((task) => asStored(context.map, task));
   if (tasks.length > jobs.length) return jobs;
-  if (Buffer.byteLength(JSON.stringify(tasks)) > JOINT_BYTES)
+  if (Buffer.byteLength(JSON.stringify(tasks)) > GROUP_BYTES)
     return chunk(jobs, Math.ceil(jobs.length / 2)).flatMap((half) => joined(context, half));
-  const task: JointTask = { kind: 'joint', tasks };
+  const task: GroupedTasks = { kind: 'joint', tasks };
   return [{ ...jobs[0], task }];
 }
 
@@ -170,7 +170,7 @@ function jobMessage(context: Context, { key, task, stalls, changedAt }: Received
 
 /** One long walk, and all the backfills together, each count as one group. */
 export function groupOf({ map }: Context, whole: Task): string {
-  const task = (isJoint(whole) && whole.tasks[0]) || whole;
+  const task = (isTaskGroup(whole) && whole.tasks[0]) || whole;
   return hasTargets(task) ? fingerprint([task.rule, taskKindOf(map, task)?.group?.(task) ?? task.kind]) : task.kind;
 }
 
@@ -195,7 +195,7 @@ export function fitting({ map }: Context, task: Task): Task[] {
 
 export async function sendMessages(context: Context, name: QueueName, messages: readonly Message[]): Promise<void> {
   // Sending is how work is saved, so it goes on past the deadline.
-  await sideBySide(inRequests(messages, BATCH_BYTES), context.tuning.concurrency, (batch) =>
+  await concurrently(inRequests(messages, BATCH_BYTES), context.tuning.concurrency, (batch) =>
     drain(context, Number.POSITIVE_INFINITY, batch, (rest) => context.queues.send(name, rest)),
   );
 }

@@ -4,10 +4,10 @@
  */
 
 import type { Item, Key } from '../../map/attribute-value.js';
-import type { Context } from '../context.js';
-import { outOfTime } from '../context.js';
-import type { Message } from '../ports.js';
-import { sideBySide } from '../retry.js';
+import type { Context } from '../contracts/context.js';
+import { outOfTime } from '../contracts/context.js';
+import type { Message } from '../contracts/ports.js';
+import { concurrently } from '../requests/retry.js';
 import { deletion, STATE_TABLE, stateItem, stateKey, textAt } from '../state/state-table.js';
 
 const PARTITION = 'parked';
@@ -58,7 +58,7 @@ export async function unpark(
       cursor,
     });
     await send(page.items.map(messageOf));
-    await sideBySide(page.items, tuning.concurrency, (item) => store.write(deletion(item)));
+    await concurrently(page.items, tuning.concurrency, (item) => store.write(deletion(item)));
     cursor = page.cursor;
   } while (cursor && !outOfTime(context));
 }

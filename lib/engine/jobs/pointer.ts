@@ -2,13 +2,13 @@ import { z } from 'zod';
 import type { Table } from '../../map/entity.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
-import type { Change } from '../change.js';
-import { type Context, outOfTime } from '../context.js';
+import type { Change } from '../contracts/change.js';
+import { type Context, outOfTime } from '../contracts/context.js';
+import type { SystemTask } from '../contracts/kind.js';
 import { dependenciesOf } from '../derived/dependencies.js';
 import { readRecords } from '../derived/read-records.js';
-import type { Chore } from '../kind.js';
-import { causeOf, retry } from '../retry.js';
-import { noteMiss, repairMisses, rulesFollowing } from '../rollout/repair.js';
+import { noteMiss, repairMisses, rulesFollowing } from '../repair/repair.js';
+import { causeOf, retry } from '../requests/retry.js';
 
 /** A range of a stream that Lambda gave up on. Both ends are included. */
 export interface Pointer {
@@ -27,7 +27,7 @@ const MOST_FULL_PAGES = 6;
 export const SEQUENCE = z.string().regex(/^\d{1,60}$/);
 
 /** Reads the range again, and turns it into jobs. */
-export const READ_POINTER: Chore<Pointer> = {
+export const READ_POINTER: SystemTask<Pointer> = {
   name: 'pointer',
   fields: { streamArn: z.string(), shardId: z.string(), first: SEQUENCE, last: SEQUENCE },
   async run(context, pointer, outcome) {

@@ -7,12 +7,12 @@ import { omit } from 'es-toolkit';
 import type { Key } from '../../map/attribute-value.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import { distinctKeys } from '../../map/key.js';
-import type { Context } from '../context.js';
-import { taskKindOf } from '../kind.js';
+import type { Context } from '../contracts/context.js';
+import { taskKindOf } from '../contracts/kind.js';
+import type { Failure, ItemTask } from '../contracts/task.js';
 import { parseDocument, updateDocument } from '../state/documents.js';
 import { expiry, numberAt, STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
 import { NUMBER } from '../state/stored-shapes.js';
-import type { Failure, ItemTask } from '../task.js';
 
 export interface Receipts {
   /** The failures that have none. */

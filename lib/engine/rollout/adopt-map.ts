@@ -2,10 +2,11 @@ import { isEqual, uniqWith } from 'es-toolkit';
 import { withRuleAlone } from '../../map/compile/compile-map.js';
 import type { MapConfig } from '../../map/config.js';
 import { namesOf, type Rule, storeOf } from '../../map/rule.js';
-import type { Context } from '../context.js';
-import { reviewHolds } from '../hold.js';
+import type { Context } from '../contracts/context.js';
+import { kindsOf } from '../contracts/kind.js';
 import { releaseParkedWork } from '../jobs/outbox.js';
-import { kindsOf } from '../kind.js';
+import { reviewHolds } from '../reconcile/hold.js';
+import { sweepIfDue } from '../repair/sweep.js';
 import { adoptPause } from '../state/pause.js';
 import { hasChangedUnseen } from '../state/respelling.js';
 import {
@@ -20,7 +21,6 @@ import {
 import type { RuleState } from '../state/stored-shapes.js';
 import { launchDue, newBackfill } from './backfill.js';
 import { nextRollout, releasedDefinition } from './rollout-state.js';
-import { sweepIfDue } from './sweep.js';
 import { reportHold, runTrials } from './trial.js';
 
 /**

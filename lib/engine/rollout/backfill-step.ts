@@ -2,27 +2,27 @@ import { partition, sumBy, uniq } from 'es-toolkit';
 import { z } from 'zod';
 import { keyOf } from '../../map/key.js';
 import type { Rule } from '../../map/rule.js';
-import type { Context } from '../context.js';
+import type { Context } from '../contracts/context.js';
+import { FIELD, type Pass, passesOf, type SystemTask, scannedBy } from '../contracts/kind.js';
+import type { Page } from '../contracts/ports.js';
+import { type BackfillStep, commonest, type Job, type Outcome } from '../contracts/task.js';
 import { inBackfill } from '../derived/dependencies.js';
 import { isAwaited, waitForUpstream } from '../derived/waiting.js';
-import { notice, readHeld } from '../hold.js';
-import { buryItems } from '../jobs/dead-letters.js';
+import { sendItemsToDlq } from '../jobs/dead-letters.js';
 import { attempt } from '../jobs/dispatch.js';
 import { queueAfresh, sendTick } from '../jobs/outbox.js';
-import { type Chore, FIELD, type Pass, passesOf, scannedBy } from '../kind.js';
-import type { Page } from '../ports.js';
+import { notice, readHeld } from '../reconcile/hold.js';
 import { readDocuments, updateDocument } from '../state/documents.js';
 import { readRuleState, updateRuleState } from '../state/rule-state.js';
 import { expiry, stateKey } from '../state/state-table.js';
 import { type Backfill, type RuleState, SEGMENT_PROGRESS, type SegmentProgress } from '../state/stored-shapes.js';
-import { type BackfillStep, commonest, type Job, type Outcome } from '../task.js';
 import { isTooMany } from '../undo/loss.js';
 import { firstSteps, isUnderWay } from './backfill.js';
 import { probationAfter } from './probation.js';
 import { holdRollout, MOST_EFFECTS, runTrial } from './trial.js';
 
 /** Scans one page and makes its items right. The next page goes to the back of the queue, behind any live work. */
-export const BACKFILL_STEP: Chore<BackfillStep> = {
+export const BACKFILL_STEP: SystemTask<BackfillStep> = {
   name: 'backfill',
   fields: {
     rule: z.string(),
@@ -65,7 +65,7 @@ async function scanPage(
   const limit = context.tuning.scanPage;
   const scan = { table, segment, segments: backfill.segments, cursor, limit };
   const read = (): Promise<Page> => context.store.pacedScan(scan);
-  const page = await (context.joint?.scan(scan, read) ?? read());
+  const page = await (context.taskGroup?.scan(scan, read) ?? read());
   notice(context, rule, table, page.items);
   const scanned = scannedBy(pass, page.items);
   const work = { kind: pass.task, rule: rule.name, targets: scanned.map(({ target }) => target) };
@@ -81,7 +81,7 @@ async function scanPage(
   // Hand these on before the scan moves: once the backfill has ended, a repeated delivery of this job does nothing.
   const retry = { task: { ...task, targets: busy.map(({ target }) => target) }, delaySeconds: 1 };
   await queueAfresh(context, busy.length > 0 ? [...next, retry] : next);
-  await buryItems(context, task, failed);
+  await sendItemsToDlq(context, task, failed);
 
   const counts = rollout?.trial === 'passed' && { losses: (step.losses ?? 0) + losses.length };
   if (blocking.length > 0) {

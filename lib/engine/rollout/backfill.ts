@@ -1,10 +1,10 @@
 import { partition, sortBy } from 'es-toolkit';
 import { hash } from '../../map/fingerprint.js';
-import type { Context } from '../context.js';
+import type { Context } from '../contracts/context.js';
+import type { BackfillStep, Job } from '../contracts/task.js';
 import { queueAfresh } from '../jobs/outbox.js';
 import { filtersHoldAt, readDeployedMap, updateRuleState } from '../state/rule-state.js';
 import type { Backfill, RuleState } from '../state/stored-shapes.js';
-import type { BackfillStep, Job } from '../task.js';
 
 const MOST_SEGMENTS = 64;
 

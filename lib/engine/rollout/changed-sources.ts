@@ -9,9 +9,9 @@ import { hash } from '../../map/fingerprint.js';
 import { distinctKeys, keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
 import { isWriting, type Rule } from '../../map/rule.js';
-import { affects, type Change } from '../change.js';
-import type { Context } from '../context.js';
-import { keepsLedger } from '../kind.js';
+import { affects, type Change } from '../contracts/change.js';
+import type { Context } from '../contracts/context.js';
+import { keepsLedger } from '../contracts/kind.js';
 import { isCurrent, recentRuleState } from '../state/rule-state.js';
 import { expiry, numberAt, STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
 

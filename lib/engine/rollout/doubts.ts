@@ -27,7 +27,7 @@ import { ANY_ELEMENT, elementsOf, formatPath } from '../../map/path.js';
 import { holds, testedPaths } from '../../map/predicate.js';
 import { entitiesOf, type Rule } from '../../map/rule.js';
 import { evaluate, filteredText, inputsOf, type Value } from '../../map/value.js';
-import type { Store } from '../store.js';
+import type { Store } from '../requests/store.js';
 
 /** Scanned items of each table that a rule reads. */
 type Sample = ReadonlyMap<Table, readonly Item[]>;

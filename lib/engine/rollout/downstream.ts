@@ -9,13 +9,13 @@ import type { Table } from '../../map/entity.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
-import type { Context } from '../context.js';
+import type { Context } from '../contracts/context.js';
+import { kindOf, plansOfItems } from '../contracts/kind.js';
+import type { Plan } from '../contracts/plan.js';
+import { itemAfter } from '../contracts/write.js';
 import { dependenciesOf } from '../derived/dependencies.js';
-import { kindOf, plansOfItems } from '../kind.js';
-import type { Plan } from '../plan.js';
-import { Store } from '../store.js';
+import { Store } from '../requests/store.js';
 import { isTooMany, lossOf, setsExpiry } from '../undo/loss.js';
-import { itemAfter } from '../write.js';
 
 /** The rules that depend on this one, directly or through others, and that can delete or expire an item. */
 function rulesAtRisk(map: FanoutMap, rule: Rule): WritingRule[] {

@@ -1,9 +1,9 @@
 import type { Item } from '../../map/attribute-value.js';
 import { entitiesOf, type WritingRule } from '../../map/rule.js';
-import { RequestError } from '../cause.js';
-import type { Context } from '../context.js';
-import { plansOfItems } from '../kind.js';
-import type { Plan } from '../plan.js';
+import { RequestError } from '../contracts/cause.js';
+import type { Context } from '../contracts/context.js';
+import { plansOfItems } from '../contracts/kind.js';
+import type { Plan } from '../contracts/plan.js';
 
 /**
  * What an earlier definition of a rule makes of these items. Gives nothing where it can no longer be run: a role is

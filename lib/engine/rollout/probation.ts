@@ -6,9 +6,9 @@
 import { withRuleAlone } from '../../map/compile/compile-map.js';
 import type { MapConfig } from '../../map/config.js';
 import type { Rule } from '../../map/rule.js';
-import type { Context } from '../context.js';
+import type { Context } from '../contracts/context.js';
+import type { Loss, Plan } from '../contracts/plan.js';
 import { dependenciesOf } from '../derived/dependencies.js';
-import type { Loss, Plan } from '../plan.js';
 import { recentRuleState } from '../state/rule-state.js';
 import type { RuleState } from '../state/stored-shapes.js';
 import { lossOf } from '../undo/loss.js';

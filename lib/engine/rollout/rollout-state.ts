@@ -1,11 +1,12 @@
 /** Where a new or changed rule stands: whether it may cause losses, and which of its definitions came before. */
 
 import { compact, isEqual, memoize, uniqWith } from 'es-toolkit';
-import { compileWith, withRuleAlone } from '../../map/compile/compile-map.js';
+import { withRuleAlone } from '../../map/compile/compile-map.js';
 import type { MapConfig } from '../../map/config.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import type { Rule } from '../../map/rule.js';
-import type { Context } from '../context.js';
+import type { Context } from '../contracts/context.js';
+import { readableRules } from '../state/respelling.js';
 import {
   isCurrent,
   readAllRuleStates,
@@ -115,9 +116,9 @@ const distinct = (definitions: readonly (MapConfig | undefined)[]): MapConfig[] 
   uniqWith(compact(definitions).toReversed(), isEqual).slice(0, MOST_DEFINITIONS).toReversed();
 
 const compiled = memoize(
-  ({ kinds, config }: Pick<FanoutMap, 'kinds' | 'config'>): Rule[] => [...compileWith(kinds, config).rules.values()],
+  ({ kinds, config }: Pick<FanoutMap, 'kinds' | 'config'>): Rule[] => readableRules({ kinds }, config),
   { getCacheKey: ({ kinds, config }) => JSON.stringify([kinds.map(({ name }) => name), config]) },
 );
 
-/** The one rule of a stored definition. */
+/** The one rule of a stored definition, unless this release refuses it. */
 export const rulesIn = ({ kinds }: FanoutMap, config: MapConfig): Rule[] => compiled({ kinds, config });

@@ -2,7 +2,7 @@
 
 import type { Item } from '../../map/attribute-value.js';
 import type { Table } from '../../map/entity.js';
-import type { Context } from '../context.js';
+import type { Context } from '../contracts/context.js';
 
 export interface Sample {
   readonly items: readonly Item[];

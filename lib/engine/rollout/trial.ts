@@ -11,14 +11,14 @@ import { formatNode } from '../../map/graph-node.js';
 import { keyId } from '../../map/key.js';
 import { formatPath } from '../../map/path.js';
 import { entitiesOf, type Rule } from '../../map/rule.js';
-import { type Context, outOfTime } from '../context.js';
+import { type Context, outOfTime } from '../contracts/context.js';
+import { keepsLedger, passesOf, type SystemTask, scannedBy } from '../contracts/kind.js';
+import { type Loss, type Plan, withDependents } from '../contracts/plan.js';
 import { waitForUpstream } from '../derived/waiting.js';
 import { reaches } from '../engine.js';
-import { notice, refreshSightings } from '../hold.js';
 import { queueAfresh, sendTick } from '../jobs/outbox.js';
-import { type Chore, keepsLedger, passesOf, scannedBy } from '../kind.js';
-import { type Loss, type Plan, withDependents } from '../plan.js';
-import { causeOf } from '../retry.js';
+import { notice, refreshSightings } from '../reconcile/hold.js';
+import { causeOf } from '../requests/retry.js';
 import { isCurrent, readRuleState, updateRuleState } from '../state/rule-state.js';
 import type { Findings, RolloutState, RuleState } from '../state/stored-shapes.js';
 import { isTooMany, judgeLosses } from '../undo/loss.js';
@@ -153,7 +153,7 @@ export async function runTrial(context: Context, rule: Rule, state: RuleState): 
 }
 
 /** The trial of a mirror, which only its store's own function can run. */
-export const TRIAL: Chore<{ readonly kind: 'trial'; readonly rule: string }> = {
+export const TRIAL: SystemTask<{ readonly kind: 'trial'; readonly rule: string }> = {
   name: 'trial',
   fields: { rule: z.string() },
   async run(context, task) {

@@ -4,9 +4,9 @@ import { attempt } from 'es-toolkit';
 import type { z } from 'zod';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { FanoutError } from '../../map/fanout-error.js';
-import { RequestError } from '../cause.js';
-import type { Context } from '../context.js';
-import { asObserved } from '../write.js';
+import { RequestError } from '../contracts/cause.js';
+import type { Context } from '../contracts/context.js';
+import { asObserved } from '../contracts/write.js';
 import { readPartition, STATE_TABLE, stateItem, textAt } from './state-table.js';
 
 const MOST_TRIES = 20;

@@ -3,7 +3,7 @@
 import { partition } from 'es-toolkit';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { namesOf, type Rule, ruleKnownAs } from '../../map/rule.js';
-import type { Context } from '../context.js';
+import type { Context } from '../contracts/context.js';
 import { readDocument, updateDocument } from './documents.js';
 import { stateKey } from './state-table.js';
 import { PAUSE, type Pause } from './stored-shapes.js';

@@ -2,7 +2,7 @@ import { isEqual, once } from 'es-toolkit';
 import type { Key } from '../../map/attribute-value.js';
 import { meaningOf } from '../../map/meaning.js';
 import { type Rule, ruleKnownAs, storedNameOf } from '../../map/rule.js';
-import type { Context } from '../context.js';
+import type { Context } from '../contracts/context.js';
 import { type Revision, readDocument, readDocuments, updateDocument } from './documents.js';
 import { asSpeltBy, recognised, withMeaning } from './respelling.js';
 import { stateKey } from './state-table.js';

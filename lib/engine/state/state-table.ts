@@ -3,8 +3,8 @@ import type { Table } from '../../map/entity.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import { keyOf } from '../../map/key.js';
 import type { Path } from '../../map/path.js';
-import type { Clock, Database } from '../ports.js';
-import { asObserved, type Write } from '../write.js';
+import type { Clock, Database } from '../contracts/ports.js';
+import { asObserved, type Write } from '../contracts/write.js';
 
 /** The service's own table. docs/formats.md describes its items. No table of a map can have this name. */
 export const STATE_TABLE = {

@@ -6,7 +6,7 @@
 import { z } from 'zod';
 import type { AttributeValue, Key } from '../../map/attribute-value.js';
 import type { MapConfig } from '../../map/config.js';
-import type { ItemTask } from '../task.js';
+import type { ItemTask } from '../contracts/task.js';
 
 const isRecord = (input: unknown): input is Record<string, unknown> => typeof input === 'object' && input !== null;
 

@@ -11,9 +11,9 @@ import type { Stamp, Table } from '../../map/entity.js';
 import { inGroups } from '../../map/in-groups.js';
 import type { Path, Step } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';
-import type { Context } from '../context.js';
+import type { Context } from '../contracts/context.js';
+import { asObserved } from '../contracts/write.js';
 import { STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
-import { asObserved } from '../write.js';
 
 /** No table of a map can have this name. */
 export const JOURNAL_TABLE = { ...STATE_TABLE, name: '\0journal' } as const satisfies Table;

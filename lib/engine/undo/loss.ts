@@ -11,12 +11,12 @@ import { keyId } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
 import { type Path, readPath, startsWith } from '../../map/path.js';
 import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
-import type { Context } from '../context.js';
-import { keepsLedger } from '../kind.js';
-import type { Loss, Plan } from '../plan.js';
+import type { Context } from '../contracts/context.js';
+import { keepsLedger } from '../contracts/kind.js';
+import type { Loss, Plan } from '../contracts/plan.js';
+import { itemAfter } from '../contracts/write.js';
 import { changedSources } from '../rollout/changed-sources.js';
 import { earlierPlans } from '../rollout/earlier-plans.js';
-import { itemAfter } from '../write.js';
 
 /** A new or changed rule, until its backfill ends. */
 export interface RollingOut {

@@ -3,7 +3,7 @@ import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import type { DynamoDBRecord, DynamoDBStreamEvent } from 'aws-lambda';
 import { toRequestError } from '../../aws/clients.js';
 import { POINTER_RELAY } from '../../aws/lambda-settings.js';
-import { RequestError } from '../../engine/cause.js';
+import { RequestError } from '../../engine/contracts/cause.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import type { WireRecord } from './shard-reader.js';
 import type { StreamSource } from './start-stream-poller.js';

@@ -1,5 +1,5 @@
 import { chunk, compact } from 'es-toolkit';
-import { retry, sideBySide } from '../../engine/retry.js';
+import { concurrently, retry } from '../../engine/requests/retry.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/entity.js';
@@ -60,7 +60,7 @@ export async function auditSegment(
       },
       async (): Promise<void> => earlier && commit(earlier.place, await recheck(scan, earlier)),
     ];
-    await sideBySide(steps, steps.length, (step) => step());
+    await concurrently(steps, steps.length, (step) => step());
     from = waiting?.place ?? from;
   }
 }

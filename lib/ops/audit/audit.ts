@@ -1,6 +1,6 @@
 import { join, resolve } from 'node:path';
-import { passesOf } from '../../engine/kind.js';
-import { sideBySide } from '../../engine/retry.js';
+import { passesOf } from '../../engine/contracts/kind.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Table } from '../../map/entity.js';
 import { fingerprint } from '../../map/fingerprint.js';
@@ -51,7 +51,7 @@ export async function audit(deployment: Deployment, options: AuditOptions): Prom
   const [reached, skipped] = withinReach(deployment.context, named);
   const scope = await scopeOf(deployment, reached);
   const tables = tablesOf(deployment, scope, options.rule === undefined);
-  const facts = await sideBySide(tables, 4, (table) => describeTable(deployment, table));
+  const facts = await concurrently(tables, 4, (table) => describeTable(deployment, table));
   const out = options.out && resolve(options.out);
   const rules = scope.rules.map((rule) => [rule.name, rule.fingerprint, scope.uncounted.has(rule)]);
   const id = fingerprint([facts.map(({ identity }) => identity), rules, scope.dryRun, fix, orphans, out ?? '']);
@@ -134,7 +134,7 @@ async function scanTables(
         options.onProgress?.(table === STATE_TABLE ? 'Comparing tallies' : 'Auditing', scanned, expected);
       },
     };
-    await sideBySide([...places.entries()], places.length, ([segment, from]) =>
+    await concurrently([...places.entries()], places.length, ([segment, from]) =>
       auditSegment(scan, segment, from, (place, found) => checkpoint.commit(position, segment, place, found)).catch(
         (error: unknown) => {
           failed = true;

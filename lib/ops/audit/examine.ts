@@ -1,10 +1,10 @@
 /** Turns plans into verdicts, for `audit` and `explain` alike. */
 
 import { pick, zip } from 'es-toolkit';
-import { notice } from '../../engine/hold.js';
-import { keepsLedger, type Pass, passesOf, scannedBy } from '../../engine/kind.js';
-import { type Plan, shouldGo, withDependents } from '../../engine/plan.js';
-import { sideBySide } from '../../engine/retry.js';
+import { keepsLedger, type Pass, passesOf, scannedBy } from '../../engine/contracts/kind.js';
+import { type Plan, shouldGo, withDependents } from '../../engine/contracts/plan.js';
+import { notice } from '../../engine/reconcile/hold.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { type Rollout, rolloutOf } from '../../engine/rollout/rollout-state.js';
 import { isCurrent, readRuleStates } from '../../engine/state/rule-state.js';
 import { judgeLosses } from '../../engine/undo/loss.js';
@@ -29,7 +29,7 @@ export async function scopeOf({ context, dryRun = false }: Deployment, rules: re
   const uncounted = rules.filter(
     (rule) => keepsLedger(rule) && !(adopted.includes(rule) && states.get(rule.name)?.counted),
   );
-  const rollouts = await sideBySide(rules, context.tuning.concurrency, (rule) => rolloutOf(context, rule));
+  const rollouts = await concurrently(rules, context.tuning.concurrency, (rule) => rolloutOf(context, rule));
   return {
     context,
     rules,

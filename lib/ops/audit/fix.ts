@@ -1,12 +1,12 @@
 /** Mends what an audit or `explain` found wrong, and reads it back. */
 
 import { groupBy, zip } from 'es-toolkit';
+import type { Pass } from '../../engine/contracts/kind.js';
+import type { Plan } from '../../engine/contracts/plan.js';
+import type { Target } from '../../engine/contracts/task.js';
 import { attemptNow } from '../../engine/jobs/dispatch.js';
-import type { Pass } from '../../engine/kind.js';
-import type { Plan } from '../../engine/plan.js';
-import { observe } from '../../engine/reconcile.js';
-import { retry } from '../../engine/retry.js';
-import type { Target } from '../../engine/task.js';
+import { observe } from '../../engine/reconcile/reconcile.js';
+import { retry } from '../../engine/requests/retry.js';
 import type { Key } from '../../map/attribute-value.js';
 import { distinctKeys, keyId } from '../../map/key.js';
 import type { Rule } from '../../map/rule.js';

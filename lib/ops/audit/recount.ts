@@ -3,8 +3,7 @@
 import { appendFileSync, createReadStream, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { chunk, groupBy, union, zip } from 'es-toolkit';
-import type { Found } from '../../engine/store.js';
-import type { Contribution } from '../../engine/tally.js';
+import type { Found } from '../../engine/requests/store.js';
 import type { Key } from '../../map/attribute-value.js';
 import type { Entity } from '../../map/entity.js';
 import { shardOf } from '../../map/filter.js';
@@ -12,6 +11,7 @@ import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';
 import { isWriting } from '../../map/rule.js';
 import { isStale, isWrong, type Recounting, type Verdict } from '../../rules/audit.js';
+import type { Contribution } from '../../rules/contribution.js';
 import { auditOf } from '../../rules/kind.js';
 import { parentsOf, type ReportScope, verdictsOf } from './examine.js';
 import type { LineFile } from './line-file.js';

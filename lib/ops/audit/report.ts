@@ -1,8 +1,8 @@
 /** What an audit's counts come to. */
 
 import { compact, uniq } from 'es-toolkit';
-import { sightingsOf } from '../../engine/hold.js';
-import { sideBySide } from '../../engine/retry.js';
+import { sightingsOf } from '../../engine/reconcile/hold.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { otherCauses } from '../../engine/rollout/trial.js';
 import { pauses, readPause } from '../../engine/state/pause.js';
 import type { Entity } from '../../map/entity.js';
@@ -77,7 +77,7 @@ export async function auditReport(scope: ReportScope, { totals, resumed }: Check
   const { complete, skipped } = run;
   const pause = await readPause(context);
   const audited = scope.rules.flatMap((rule, i) => (totals.rules[i] ? { rule, counts: totals.rules[i] } : []));
-  const rules = await sideBySide(audited, 4, async ({ rule, counts }): Promise<[string, RuleReport]> => {
+  const rules = await concurrently(audited, 4, async ({ rule, counts }): Promise<[string, RuleReport]> => {
     const rollout = scope.rollouts.get(rule);
     const doubts = complete ? await otherCauses(context, rule, run.kept.items) : [];
     const { matched, effects } = counts;

@@ -1,7 +1,7 @@
 /** What an audit lists and counts. */
 
 import { groupBy, uniq } from 'es-toolkit';
-import type { SourceNote } from '../../engine/plan.js';
+import type { SourceNote } from '../../engine/contracts/plan.js';
 import { keyId, type ShownKey, showKey } from '../../map/key.js';
 import { formatPath } from '../../map/path.js';
 import type { Rule } from '../../map/rule.js';

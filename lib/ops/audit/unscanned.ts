@@ -1,10 +1,10 @@
 /** The part of an audit that looks outside the tables, for what no scanned item accounts for. */
 
 import { chunk, partition } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Target } from '../../engine/contracts/task.js';
 import { reaches } from '../../engine/engine.js';
-import { retry } from '../../engine/retry.js';
-import type { Target } from '../../engine/task.js';
+import { retry } from '../../engine/requests/retry.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import { type Rule, storeOf } from '../../map/rule.js';
 import { isWrong, type Unscanned, type Verdict } from '../../rules/audit.js';

@@ -1,7 +1,7 @@
 /** Says what to do where AWS cannot be reached, or refuses. */
 
 import type { Connection } from '../../aws/clients.js';
-import { RequestError } from '../../engine/cause.js';
+import { RequestError } from '../../engine/contracts/cause.js';
 import { FanoutError } from '../../map/fanout-error.js';
 
 interface ClientConfig {

@@ -4,8 +4,8 @@ import { DescribeTableCommand, type TableDescription } from '@aws-sdk/client-dyn
 import { GetQueueAttributesCommand } from '@aws-sdk/client-sqs';
 import { request } from '../../aws/clients.js';
 import { physicalName } from '../../aws/resources.js';
-import type { Context } from '../../engine/context.js';
-import { retry } from '../../engine/retry.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { retry } from '../../engine/requests/retry.js';
 import type { Table } from '../../map/entity.js';
 import { FanoutError, quote } from '../../map/fanout-error.js';
 import { keyAttributes } from '../../map/key.js';

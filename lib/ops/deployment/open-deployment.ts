@@ -1,14 +1,14 @@
 import { awsPorts } from '../../aws/aws-ports.js';
 import { type Clients, type Connection, createClients } from '../../aws/clients.js';
 import type { Resources } from '../../aws/resources.js';
-import { begin, type Context } from '../../engine/context.js';
+import { begin, type Context } from '../../engine/contracts/context.js';
+import type { Database, Telemetry } from '../../engine/contracts/ports.js';
+import { TUNING } from '../../engine/contracts/tuning.js';
 import { createEngine, type EngineOptions } from '../../engine/engine.js';
 import { sendWork, tickMessage } from '../../engine/jobs/outbox.js';
-import type { Database, Telemetry } from '../../engine/ports.js';
 import { readDeployedMap } from '../../engine/state/rule-state.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { DeployedMap } from '../../engine/state/stored-shapes.js';
-import { TUNING } from '../../engine/tuning.js';
 import { FanoutError } from '../../map/fanout-error.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { compileMap } from '../../rules/index.js';

@@ -5,7 +5,7 @@ import {
   ReceiveMessageCommand,
 } from '@aws-sdk/client-sqs';
 import { chunk } from 'es-toolkit';
-import { sideBySide } from '../../engine/retry.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { sendRequest } from '../deployment/describe.js';
 import type { Deployment } from '../deployment/open-deployment.js';
 
@@ -118,7 +118,7 @@ export class HeldMessages {
   /** A batch can fail in part under a reply of success. Gives the ids that failed every time. */
   private async inBatches(ids: readonly string[], what: string, send: SendBatch): Promise<string[]> {
     const { context } = this.deployment;
-    const failed = await sideBySide(chunk(ids, BATCH), BATCHES_IN_FLIGHT, async (batch) => {
+    const failed = await concurrently(chunk(ids, BATCH), BATCHES_IN_FLIGHT, async (batch) => {
       let rest = batch.filter((id) => this.held.has(id));
       for (let tries = 0; tries < TRIES && rest.length > 0; tries++) {
         if (tries > 0) await context.clock.sleep(context.tuning.backoffMilliseconds * 2 ** tries);

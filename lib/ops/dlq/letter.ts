@@ -1,9 +1,9 @@
 import type { Message } from '@aws-sdk/client-sqs';
 import { compact } from 'es-toolkit';
+import type { Task } from '../../engine/contracts/task.js';
+import { isTaskGroup } from '../../engine/contracts/task.js';
 import { parseMessage } from '../../engine/jobs/message.js';
 import { asCurrent, DEAD_LETTER_KINDS, keysOf } from '../../engine/jobs/outbox.js';
-import type { Task } from '../../engine/task.js';
-import { isJoint } from '../../engine/task.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import { type ShownKey, showKey } from '../../map/key.js';
@@ -50,7 +50,7 @@ export function toLetter(map: FanoutMap, { MessageId: id = '', Body: body = '', 
   const moved = { id, kind: 'schedule', rule: null, keys: [], cause: 'crashed', failedAt } as const;
   const about = (task: Task): Pick<LetterSummary, 'rule' | 'rules' | 'keys'> => ({
     rule: task.rule ?? null,
-    rules: isJoint(task) ? compact(task.tasks.map((one) => asCurrent(map, one).rule)) : undefined,
+    rules: isTaskGroup(task) ? compact(task.tasks.map((one) => asCurrent(map, one).rule)) : undefined,
     keys: keysOf(task).map(showKey),
   });
   switch (parsed.type) {

@@ -1,16 +1,16 @@
 import { chunk } from 'es-toolkit';
-import { RequestError } from '../../engine/cause.js';
-import type { Context } from '../../engine/context.js';
-import { attemptChore } from '../../engine/handlers.js';
+import { RequestError } from '../../engine/contracts/cause.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { streamsOf } from '../../engine/contracts/kind.js';
+import { commonest, hasTargets } from '../../engine/contracts/task.js';
+import { attemptSystemTask } from '../../engine/handlers.js';
 import { attemptNow } from '../../engine/jobs/dispatch.js';
 import { queueAfresh, sendWork } from '../../engine/jobs/outbox.js';
 import type { Pointer } from '../../engine/jobs/pointer.js';
 import { voidReceipts } from '../../engine/jobs/receipts.js';
-import { streamsOf } from '../../engine/kind.js';
-import { sideBySide } from '../../engine/retry.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { isPaused } from '../../engine/state/pause.js';
 import { readRuleState } from '../../engine/state/rule-state.js';
-import { commonest, hasTargets } from '../../engine/task.js';
 import { showKey } from '../../map/key.js';
 import type { Reason } from '../../rules/audit.js';
 import { auditOf } from '../../rules/kind.js';
@@ -59,7 +59,7 @@ export async function replayDeadLetters(deployment: Deployment, options: ReplayO
       await voidReceipts(context);
     }
     const confirmed = confirmCascades !== undefined;
-    await sideBySide(chunk(letters, BATCH), inFlight, async (batch) => {
+    await concurrently(chunk(letters, BATCH), inFlight, async (batch) => {
       const done: Letter[] = [];
       for (const letter of batch) {
         if (signal?.aborted) break;
@@ -133,7 +133,7 @@ async function replayLetter(context: Context, letter: Letter, confirmed: boolean
 }
 
 async function replayPointer(context: Context, letter: Letter, pointer: Pointer): Promise<KeptLetter | undefined> {
-  const { next, rest } = await attemptChore(context, pointer);
+  const { next, rest } = await attemptSystemTask(context, pointer);
   await queueAfresh(context, next);
   if (!rest?.hopeless && rest?.cause !== 'not-found') return rest && keep(letter, rest.cause);
   const table = context.streams.tableOf(pointer.streamArn);

@@ -1,6 +1,6 @@
 import { chunk } from 'es-toolkit';
 import { voidReceipts } from '../../engine/jobs/receipts.js';
-import { sideBySide } from '../../engine/retry.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { ruleKnownAs } from '../../map/rule.js';
 import { rateLimit, type Watch } from '../command.js';
 import { queueDepth } from '../deployment/describe.js';
@@ -111,7 +111,7 @@ async function gather(
     const result = await poll(1);
     if (result === 'fresh') {
       Object.assign(fruitless, { empty: 0, repeats: 0 });
-      await sideBySide(Array.from({ length: RECEIVERS }), RECEIVERS, receiver);
+      await concurrently(Array.from({ length: RECEIVERS }), RECEIVERS, receiver);
       continue;
     }
     fruitless[result]++;

@@ -2,11 +2,11 @@
 
 import { inflateRawSync } from 'node:zlib';
 import { z } from 'zod';
-import type { Context } from '../../engine/context.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { asObserved } from '../../engine/contracts/write.js';
 import { parseDocument } from '../../engine/state/documents.js';
 import { numberAt, stateItem, stateKey, textAt } from '../../engine/state/state-table.js';
 import { JOURNAL_TABLE, type JournalEntry, journalPartition, type Saved } from '../../engine/undo/journal.js';
-import { asObserved } from '../../engine/write.js';
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
 
 /** Of writes in an entry of the journal. */

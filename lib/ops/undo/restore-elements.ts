@@ -1,7 +1,7 @@
 /** Restores the elements of a list, a set or a map that has changed since a rule took something from it. Pure. */
 
 import { partition, union } from 'es-toolkit';
-import type { Plan } from '../../engine/plan.js';
+import type { Plan } from '../../engine/contracts/plan.js';
 import type { SavedChange } from '../../engine/undo/journal.js';
 import { computes } from '../../engine/undo/loss.js';
 import { type AttributeValue, type Item, sameValue } from '../../map/attribute-value.js';

@@ -1,19 +1,19 @@
 /** Puts back what a rule took from the application's items, where they are still as the service left them. */
 
 import { compact, difference, groupBy, uniqBy } from 'es-toolkit';
-import { RequestError } from '../../engine/cause.js';
-import type { Context } from '../../engine/context.js';
-import { plansOfItems } from '../../engine/kind.js';
-import { markerOf } from '../../engine/marker.js';
-import { takeTurn } from '../../engine/pacer.js';
-import type { Plan } from '../../engine/plan.js';
-import { sideBySide } from '../../engine/retry.js';
+import { RequestError } from '../../engine/contracts/cause.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { plansOfItems } from '../../engine/contracts/kind.js';
+import type { Plan } from '../../engine/contracts/plan.js';
+import { asObserved, itemAfter, stamped, type Write } from '../../engine/contracts/write.js';
+import { markerOf } from '../../engine/reconcile/marker.js';
+import { waitForCapacity } from '../../engine/requests/pacer.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { earlierPlans } from '../../engine/rollout/earlier-plans.js';
 import { permitsLosses, rolloutOf, rulesIn } from '../../engine/rollout/rollout-state.js';
 import { isPaused } from '../../engine/state/pause.js';
 import type { SavedChange, SavedItem } from '../../engine/undo/journal.js';
 import { computes, expiryOf } from '../../engine/undo/loss.js';
-import { asObserved, itemAfter, stamped, type Write } from '../../engine/write.js';
 import { attributeOf, type Item, itemSize, sameItem, sameValue } from '../../map/attribute-value.js';
 import { type Table, VIEW_MARKER } from '../../map/entity.js';
 import { isKeyOf, keyId } from '../../map/key.js';
@@ -85,7 +85,7 @@ async function restoreBatch(
   });
   const takers = await takersOf(context, table, storedName, steps);
 
-  return sideBySide(steps, context.tuning.concurrency, async (step) => {
+  return concurrently(steps, context.tuning.concurrency, async (step) => {
     const { saved, current, write, result = { restored: true } } = step;
     const taker = takers.get(step);
     if (!write) return [saved, result] as const;
@@ -98,7 +98,10 @@ async function restoreBatch(
 
 async function send(context: Context, { saved, current }: Step, write: Write): Promise<Restoration | undefined> {
   const bytes = itemSize(itemAfter(write, current) ?? {});
-  await takeTurn(context, write, { bytes, observation: { target: { key: write.key }, item: current, basis: 'read' } });
+  await waitForCapacity(context, write, {
+    bytes,
+    observation: { target: { key: write.key }, item: current, basis: 'read' },
+  });
   try {
     const stamps = write.action === 'update' ? (saved.stamps ?? []) : [];
     return (await context.store.write(stamped(write, stamps, current, context.clock.now())))

@@ -1,7 +1,7 @@
 /** Brings back what a rule took, the latest loss first. It is safe to kill and to repeat. */
 
 import { countBy, zip } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
+import type { Context } from '../../engine/contracts/context.js';
 import { dependenciesOf } from '../../engine/derived/dependencies.js';
 import { readAllRuleStates } from '../../engine/state/rule-state.js';
 import { IN_FLIGHT_MILLISECONDS, type Saved, type SavedDocument, type SavedItem } from '../../engine/undo/journal.js';

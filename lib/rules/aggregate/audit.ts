@@ -1,16 +1,15 @@
 /** What audit, explain and cleanup say of aggregates. */
 
 import { compact } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import { doubtsOf } from '../../engine/hold.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Pass } from '../../engine/contracts/kind.js';
+import type { Failure, ItemTask, Target } from '../../engine/contracts/task.js';
 import { attemptNow } from '../../engine/jobs/dispatch.js';
-import type { Pass } from '../../engine/kind.js';
-import { contributionKey, storedContribution } from '../../engine/ledger.js';
-import { planOf } from '../../engine/plan-write.js';
-import { readSources } from '../../engine/reconcile.js';
-import { sideBySide } from '../../engine/retry.js';
+import { doubtsOf } from '../../engine/reconcile/hold.js';
+import { planOf } from '../../engine/reconcile/plan-write.js';
+import { readSources } from '../../engine/reconcile/reconcile.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
-import type { Failure, ItemTask, Target } from '../../engine/task.js';
 import { attributeOf, canonicalNumber, type Item, type Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/entity.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
@@ -23,6 +22,7 @@ import { evaluate } from '../../map/value.js';
 import type { Anomaly, Batch, Recounting, Spot, Verdict } from '../audit.js';
 import { type AggregateRule, targetsOf } from './compile.js';
 import { FUNCTIONS } from './functions.js';
+import { contributionKey, storedContribution } from './ledger.js';
 import { EXPIRY_REMEDY, fallsWithExpiry } from './model.js';
 import { contributionOf, Recount } from './plan.js';
 
@@ -93,7 +93,7 @@ export function recount(context: Context, rule: AggregateRule): Recounting {
     },
     async plan(parents) {
       const doubts = await doubtsOf(context, rule);
-      return sideBySide(parents, context.tuning.concurrency, async ([id, parent]) => {
+      return concurrently(parents, context.tuning.concurrency, async ([id, parent]) => {
         const sum = sumOf(id);
         const found = await readSources(context, rule, rule.from, sum.candidates);
         return planOf(rule, parent, sum.plan(parent.target.key, parent.item, sum.candidates.map(found)), doubts);

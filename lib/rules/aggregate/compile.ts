@@ -1,6 +1,5 @@
 import { compact, pick } from 'es-toolkit';
 import { z } from 'zod';
-import type { Contribution } from '../../engine/tally.js';
 import { assumeTests, assumeValues } from '../../map/assumptions.js';
 import type { AttributeValue } from '../../map/attribute-value.js';
 import { guardFields, guardSelection, guardValues } from '../../map/compile/compile-guard.js';
@@ -41,6 +40,7 @@ import {
 } from '../../map/schema.js';
 import { inputsOf, type Value } from '../../map/value.js';
 import { anyRef, anyValue, tests } from '../../map/value-config.js';
+import type { Contribution } from '../contribution.js';
 import { FUNCTIONS, type FunctionName } from './functions.js';
 
 const TOP = {

@@ -1,10 +1,11 @@
 /** The aggregate functions: what each takes from a child, and what it makes of them all. Pure. */
 
 import Big from 'big.js';
-import type { Contribution, Figures } from '../../engine/tally.js';
 import { type AttributeValue, canonicalNumber } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import { keyId } from '../../map/key.js';
+import type { Contribution } from '../contribution.js';
+import type { Figures } from './tally.js';
 
 export interface AggregateFunction {
   /** What its option holds: a number to add up, any value, or a word of its own. */

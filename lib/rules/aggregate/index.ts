@@ -1,19 +1,19 @@
 import { compact } from 'es-toolkit';
-import type { Pass } from '../../engine/kind.js';
-import { childOfContribution, inspectChildren } from '../../engine/ledger.js';
-import { observe, plan } from '../../engine/reconcile.js';
+import type { Pass } from '../../engine/contracts/kind.js';
+import type { Target } from '../../engine/contracts/task.js';
+import { observe, plan } from '../../engine/reconcile/reconcile.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
-import { parentOfTally } from '../../engine/tally.js';
-import type { Target } from '../../engine/task.js';
 import type { Key } from '../../map/attribute-value.js';
 import { keyOf } from '../../map/key.js';
 import { matchEntity, matchKey } from '../../map/match-key.js';
 import type { Kind } from '../kind.js';
 import * as audit from './audit.js';
 import { AGGREGATE, type AggregateRule, compileAggregate, hasParts } from './compile.js';
+import { childOfContribution, inspectChildren } from './ledger.js';
 import * as model from './model.js';
 import { contributionOf, parentPlanner } from './plan.js';
 import { sweep } from './sweep.js';
+import { parentOfTally } from './tally.js';
 import { COUNT_CHILDREN, countingOf, RECONCILE_PARENTS, react } from './tasks.js';
 
 /** Keeps on a parent what its children come to. */

@@ -1,11 +1,11 @@
 /** Which parent a child of a lifetime count counts for, as the rule's `ref` changes and is rolled back. Pure. */
 
 import { omit } from 'es-toolkit';
-import type { Contribution } from '../../engine/tally.js';
 import type { Item } from '../../map/attribute-value.js';
 import { keyId } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';
 import { followRef } from '../../map/render-key.js';
+import type { Contribution } from '../contribution.js';
 import type { AggregateRule } from './compile.js';
 
 /** Among a contribution's places: where the child leads now, if that is not the parent that it counts for. */

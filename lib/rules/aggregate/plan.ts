@@ -2,13 +2,12 @@
 
 import Big from 'big.js';
 import { compact, isEqual, sortBy } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import type { Shape, Wanted, WantedEdit } from '../../engine/plan.js';
-import type { Planner } from '../../engine/reconcile.js';
-import { sideBySide } from '../../engine/retry.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Shape, Wanted, WantedEdit } from '../../engine/contracts/plan.js';
+import type { Planner } from '../../engine/reconcile/reconcile.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { rolloutOf } from '../../engine/rollout/rollout-state.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
-import { type Contribution, type Figures, figuresOf, highestOf, readGroups, tallyKey } from '../../engine/tally.js';
 import { type AttributeValue, canonicalNumber, type Item, type Key } from '../../map/attribute-value.js';
 import type { Field } from '../../map/entity.js';
 import { readInput, type Subject } from '../../map/input.js';
@@ -18,9 +17,11 @@ import { edited, itemFrom, readPath } from '../../map/path.js';
 import { holds } from '../../map/predicate.js';
 import { followRef } from '../../map/render-key.js';
 import { evaluate, filteredText, inputsOf } from '../../map/value.js';
+import type { Contribution } from '../contribution.js';
 import type { AggregateRule } from './compile.js';
 import { FUNCTIONS } from './functions.js';
 import { leadersAmong, mayTie, positionOf, readLeaders } from './ranking.js';
+import { type Figures, figuresOf, highestOf, readGroups, tallyKey } from './tally.js';
 
 /** What a child should add, and to which parent: nothing if it is deleted, outside `where`, or lacks a value. */
 export function contributionOf(rule: AggregateRule, child: Item | undefined): Contribution | undefined {
@@ -64,7 +65,7 @@ export function parentPlanner(context: Context, rule: AggregateRule): Planner {
     const keys = rule.order ? [] : open.map(({ target }) => tallyKey(rule, { parent: target.key, series }));
     const tallies = await context.store.getAll(STATE_TABLE, keys);
     const ownsFigure = rule.ever && (await followsAnotherFunction(context, rule));
-    return sideBySide(observations, context.tuning.concurrency, async (observation) => {
+    return concurrently(observations, context.tuning.concurrency, async (observation) => {
       if (!open.includes(observation)) return {};
       const parent = observation.target.key;
       const figures = figuresOf(tallies(tallyKey(rule, { parent, series })));

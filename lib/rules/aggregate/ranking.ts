@@ -4,12 +4,10 @@
  */
 
 import { difference, sortBy } from 'es-toolkit';
-import { RequestError } from '../../engine/cause.js';
-import { type Context, outOfTime } from '../../engine/context.js';
-import { contributionKey, storedContribution } from '../../engine/ledger.js';
-import { readSources } from '../../engine/reconcile.js';
+import { RequestError } from '../../engine/contracts/cause.js';
+import { type Context, outOfTime } from '../../engine/contracts/context.js';
+import { readSources } from '../../engine/reconcile/reconcile.js';
 import { keyAt, STATE_TABLE, textAt } from '../../engine/state/state-table.js';
-import { type Contribution, readEntries } from '../../engine/tally.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import type { Subject } from '../../map/input.js';
@@ -17,7 +15,10 @@ import { keyId, keyOf } from '../../map/key.js';
 import { matchLive } from '../../map/match-key.js';
 import { reversed, sortable } from '../../map/sortable.js';
 import { evaluate } from '../../map/value.js';
+import type { Contribution } from '../contribution.js';
 import type { AggregateRule } from './compile.js';
+import { contributionKey, storedContribution } from './ledger.js';
+import { readEntries } from './tally.js';
 
 /** A sort key has 1,024 bytes. */
 const STEM = 900;

@@ -1,11 +1,11 @@
 import Big from 'big.js';
-import type { Context } from '../../engine/context.js';
-import { keepsLedger, type SweptPage } from '../../engine/kind.js';
-import { CONTRIBUTION_PREFIX, dropContributions, dropSpareEntries } from '../../engine/ledger.js';
-import { sideBySide } from '../../engine/retry.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { keepsLedger, type SweptPage } from '../../engine/contracts/kind.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { deletion, textAt } from '../../engine/state/state-table.js';
-import { ENTRY_PREFIX, figuresOf, TALLY_PREFIX } from '../../engine/tally.js';
 import type { Item } from '../../map/attribute-value.js';
+import { CONTRIBUTION_PREFIX, dropContributions, dropSpareEntries } from './ledger.js';
+import { ENTRY_PREFIX, figuresOf, TALLY_PREFIX } from './tally.js';
 
 /** The first pass takes the contributions of removed rules. The second takes tallies at zero, and spare entries. */
 export async function sweep(context: Context, { pass, under, recent }: SweptPage): Promise<void> {
@@ -16,7 +16,7 @@ export async function sweep(context: Context, { pass, under, recent }: SweptPage
     return dropContributions(context, spare);
   }
   const empty = under(TALLY_PREFIX).filter(isEmpty);
-  await sideBySide(empty, tuning.concurrency, (tally) => store.write(deletion(tally, ['total'], ['children'])));
+  await concurrently(empty, tuning.concurrency, (tally) => store.write(deletion(tally, ['total'], ['children'])));
   await dropSpareEntries(context, under(ENTRY_PREFIX));
 }
 

@@ -2,24 +2,25 @@
 
 import { compact, uniqBy } from 'es-toolkit';
 import { z } from 'zod';
-import { affects, type Change, lacksImage, lastImage } from '../../engine/change.js';
-import { withReplaced } from '../../engine/contest.js';
-import { FIELD, type TaskKind } from '../../engine/kind.js';
-import { type Counting, countChildren, sameContribution } from '../../engine/ledger.js';
-import { reconcile } from '../../engine/reconcile.js';
+import { affects, type Change, lacksImage, lastImage } from '../../engine/contracts/change.js';
+import { FIELD, type TaskKind } from '../../engine/contracts/kind.js';
+import type { ItemTask, Target } from '../../engine/contracts/task.js';
+import { withReplaced } from '../../engine/reconcile/contest.js';
+import { reconcile } from '../../engine/reconcile/reconcile.js';
 import { recentRuleState, ruleStateIf } from '../../engine/state/rule-state.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { RuleState } from '../../engine/state/stored-shapes.js';
-import { type Account, parentOfTally } from '../../engine/tally.js';
-import type { ItemTask, Target } from '../../engine/task.js';
 import type { Key } from '../../map/attribute-value.js';
 import type { Table } from '../../map/entity.js';
 import { keyId } from '../../map/key.js';
 import { LIMITS } from '../../map/limits.js';
 import { matchEntity, matchKey } from '../../map/match-key.js';
+import type { Account } from '../contribution.js';
 import { type AggregateRule, isLifetime } from './compile.js';
+import { type Counting, countChildren, sameContribution } from './ledger.js';
 import { countedForLife } from './lifetime.js';
 import { contributionOf, parentPlanner } from './plan.js';
+import { parentOfTally } from './tally.js';
 
 interface Child extends Target {
   /** For a lifetime count, the parent that a record showed, and by which `ref`: the child may be gone before it is read. */

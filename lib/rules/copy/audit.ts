@@ -1,12 +1,12 @@
 /** What audit, explain and cleanup say of copies. */
 
 import { difference } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import { linkKey } from '../../engine/links.js';
-import type { Plan } from '../../engine/plan.js';
-import { plan, readSources } from '../../engine/reconcile.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Plan } from '../../engine/contracts/plan.js';
+import type { ItemTask } from '../../engine/contracts/task.js';
+import { plan, readSources } from '../../engine/reconcile/reconcile.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
-import type { ItemTask } from '../../engine/task.js';
+import { linkKey } from '../../engine/walk/links.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import type { Entity, Table } from '../../map/entity.js';
 import type { FanoutMap } from '../../map/fanout-map.js';

@@ -4,8 +4,8 @@
  */
 
 import { z } from 'zod';
-import type { Change } from '../../engine/change.js';
-import type { Context } from '../../engine/context.js';
+import type { Change } from '../../engine/contracts/change.js';
+import type { Context } from '../../engine/contracts/context.js';
 import { readDocument, updateDocument } from '../../engine/state/documents.js';
 import { recentPause } from '../../engine/state/pause.js';
 import { expiry, stateKey } from '../../engine/state/state-table.js';

@@ -4,11 +4,11 @@
  */
 
 import { groupBy } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import type { Observation } from '../../engine/plan.js';
-import { sideBySide } from '../../engine/retry.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Observation } from '../../engine/contracts/plan.js';
+import { graceSecondsOf } from '../../engine/contracts/tuning.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { ruleStateIf } from '../../engine/state/rule-state.js';
-import { graceSecondsOf } from '../../engine/tuning.js';
 import type { Key } from '../../map/attribute-value.js';
 import { keyId } from '../../map/key.js';
 import { backlogWait } from './backlog.js';
@@ -144,7 +144,7 @@ async function noteLaterCopies(
     const isSettled = copiedAt > goneAt + CASCADE_WINDOW_MILLISECONDS;
     return latest > Math.max(goneAt, copiedAt) && !isSettled ? { key, copiedAt: latest } : [];
   });
-  await sideBySide(news, context.tuning.concurrency, (events) => writeTombstone(context, rule, events));
+  await concurrently(news, context.tuning.concurrency, (events) => writeTombstone(context, rule, events));
 }
 
 /** Gives a test of whether a deletion at some time cascades: those from before the rule do not. */

@@ -4,8 +4,8 @@
  */
 
 import { difference, differenceBy, isEqual } from 'es-toolkit';
-import type { Change } from '../../engine/change.js';
-import type { WantedEdit } from '../../engine/plan.js';
+import type { Change } from '../../engine/contracts/change.js';
+import type { WantedEdit } from '../../engine/contracts/plan.js';
 import { type AttributeValue, sameValue } from '../../map/attribute-value.js';
 import type { Field } from '../../map/entity.js';
 import { fingerprint } from '../../map/fingerprint.js';

@@ -1,5 +1,5 @@
-import type { Pass } from '../../engine/kind.js';
-import { plan } from '../../engine/reconcile.js';
+import type { Pass } from '../../engine/contracts/kind.js';
+import { plan } from '../../engine/reconcile/reconcile.js';
 import { keyOf } from '../../map/key.js';
 import type { Kind } from '../kind.js';
 import * as audit from './audit.js';

@@ -1,11 +1,11 @@
 /** Keeps one deletion of a source from taking more copies than `maxDeletes`. */
 
 import { z } from 'zod';
-import { RequestError } from '../../engine/cause.js';
-import { type Context, outOfTime } from '../../engine/context.js';
+import { RequestError } from '../../engine/contracts/cause.js';
+import { type Context, outOfTime } from '../../engine/contracts/context.js';
 import { readDocument, updateDocument } from '../../engine/state/documents.js';
 import { expiry, stateKey } from '../../engine/state/state-table.js';
-import { pagesOfDependents } from '../../engine/walk.js';
+import { pagesOfDependents } from '../../engine/walk/walk.js';
 import type { Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import { keyId } from '../../map/key.js';

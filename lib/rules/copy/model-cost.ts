@@ -1,9 +1,9 @@
 /** What a copy rule costs. Only model.ts imports this, which keeps it out of the Lambda bundles. */
 
 import { isEqual, sumBy } from 'es-toolkit';
-import { WRITES_PER_CHECK } from '../../engine/apply-plan.js';
-import { TUNING, workersFor } from '../../engine/tuning.js';
-import { evenBatch } from '../../engine/walk.js';
+import { TUNING, workersFor } from '../../engine/contracts/tuning.js';
+import { WRITES_PER_CHECK } from '../../engine/reconcile/apply-plan.js';
+import { evenBatch } from '../../engine/walk/walk.js';
 import type { FanOut, WritePattern } from '../../map/access-pattern.js';
 import { readUnits, writeUnits } from '../../map/attribute-value.js';
 import { existencePaths } from '../../map/compile/rule-parts.js';
@@ -127,7 +127,7 @@ interface Walk {
   readonly cascades: boolean;
 }
 
-/** What a walk over so many copies costs beside writing them. It follows lib/engine/walk.ts. */
+/** What a walk over so many copies costs beside writing them. It follows lib/engine/walk/walk.ts. */
 function walkOverhead(figures: Figures, rule: CopyRule, copies: number, walk: Walk): Units {
   const { find } = rule;
   const bytes = figures.bytes(rule.to);

@@ -1,4 +1,4 @@
-import type { Plan } from '../../engine/plan.js';
+import type { Plan } from '../../engine/contracts/plan.js';
 import type { AttributeValue, Item } from '../../map/attribute-value.js';
 import { changeable } from '../../map/compile/rule-parts.js';
 import type { Entity } from '../../map/entity.js';

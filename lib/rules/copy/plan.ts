@@ -1,10 +1,10 @@
 /** What its sources make of a copy. Pure. */
 
 import { differenceBy, isEqual, pick, uniqBy } from 'es-toolkit';
-import type { Change } from '../../engine/change.js';
-import type { Part, SourceNote, Wanted, WantedEdit } from '../../engine/plan.js';
-import type { Relation } from '../../engine/walk.js';
-import { asObserved } from '../../engine/write.js';
+import type { Change } from '../../engine/contracts/change.js';
+import type { Part, SourceNote, Wanted, WantedEdit } from '../../engine/contracts/plan.js';
+import { asObserved } from '../../engine/contracts/write.js';
+import type { Relation } from '../../engine/walk/walk.js';
 import { attributeOf, type Item, type Key, sameValue } from '../../map/attribute-value.js';
 import type { KeyTemplate } from '../../map/entity.js';
 import type { Subject } from '../../map/input.js';

@@ -1,13 +1,13 @@
 /** What stream records mean to a copy rule. */
 
 import { partition, union } from 'es-toolkit';
-import { affects, type Change, lacksImage } from '../../engine/change.js';
-import { withReplaced } from '../../engine/contest.js';
-import { type Context, outOfTime } from '../../engine/context.js';
-import { linksAfter } from '../../engine/links.js';
-import { sideBySide } from '../../engine/retry.js';
-import { type ItemTask, keysOfTargets } from '../../engine/task.js';
-import { graceSecondsOf } from '../../engine/tuning.js';
+import { affects, type Change, lacksImage } from '../../engine/contracts/change.js';
+import { type Context, outOfTime } from '../../engine/contracts/context.js';
+import { type ItemTask, keysOfTargets } from '../../engine/contracts/task.js';
+import { graceSecondsOf } from '../../engine/contracts/tuning.js';
+import { withReplaced } from '../../engine/reconcile/contest.js';
+import { concurrently } from '../../engine/requests/retry.js';
+import { linksAfter } from '../../engine/walk/links.js';
 import type { Table } from '../../map/entity.js';
 import { distinctKeys, keyAttributes, keyId } from '../../map/key.js';
 import { matchEntity, matchKey } from '../../map/match-key.js';
@@ -48,7 +48,7 @@ export async function noteChanges(
   const arrivals = events.filter(({ goneAt, backAt }) => goneAt === undefined && backAt !== undefined);
   const tombstoneOf = await readTombstones(context, rule, keysOfTargets(arrivals));
   const returns = arrivals.filter(({ key }) => tombstoneOf(key));
-  await sideBySide([...returns, ...deletions], context.tuning.concurrency, async (source) => {
+  await concurrently([...returns, ...deletions], context.tuning.concurrency, async (source) => {
     // The shard must not wait. A deletion's walk writes its tombstone too.
     if (!outOfTime(context)) await writeTombstone(context, rule, source);
   });

@@ -1,8 +1,8 @@
 /** What the jobs of a copy rule carry. */
 
-import type { LinkTarget } from '../../engine/links.js';
-import type { ItemTask } from '../../engine/task.js';
-import type { WalkTarget } from '../../engine/walk.js';
+import type { ItemTask } from '../../engine/contracts/task.js';
+import type { LinkTarget } from '../../engine/walk/links.js';
+import type { WalkTarget } from '../../engine/walk/walk.js';
 import type { Key } from '../../map/attribute-value.js';
 
 export interface SourceTarget extends WalkTarget {

@@ -2,14 +2,14 @@
 
 import { compact, differenceBy, groupBy, intersectionBy, remove, sumBy } from 'es-toolkit';
 import { z } from 'zod';
-import type { Context } from '../../engine/context.js';
-import { awaitedWalks } from '../../engine/debounce.js';
-import { FIELD, type TaskKind } from '../../engine/kind.js';
-import { addLinks, dropLinks, LINK_FIELDS, withoutLinks } from '../../engine/links.js';
-import type { Plan } from '../../engine/plan.js';
-import { guess, type Planner, readSources, reconcile } from '../../engine/reconcile.js';
-import { inBatches, type Job, type Outcome } from '../../engine/task.js';
-import { WALK, type WalkTask, walk } from '../../engine/walk.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { FIELD, type TaskKind } from '../../engine/contracts/kind.js';
+import type { Plan } from '../../engine/contracts/plan.js';
+import { inBatches, type Job, type Outcome } from '../../engine/contracts/task.js';
+import { guess, type Planner, readSources, reconcile } from '../../engine/reconcile/reconcile.js';
+import { awaitedWalks } from '../../engine/walk/debounce.js';
+import { addLinks, dropLinks, LINK_FIELDS, withoutLinks } from '../../engine/walk/links.js';
+import { WALK, type WalkTask, walk } from '../../engine/walk/walk.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { distinctKeys, keyId } from '../../map/key.js';
 import type { CopyRule } from './compile.js';

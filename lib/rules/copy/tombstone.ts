@@ -1,7 +1,7 @@
 /** A tombstone tells a source that was deleted from one that is not written yet. docs/formats.md describes it. */
 
 import { z } from 'zod';
-import type { Context } from '../../engine/context.js';
+import type { Context } from '../../engine/contracts/context.js';
 import { parseDocument, updateDocument } from '../../engine/state/documents.js';
 import { expiry, STATE_TABLE, stateKey } from '../../engine/state/state-table.js';
 import type { Key } from '../../map/attribute-value.js';

@@ -1,4 +1,4 @@
-import { isChosen } from '../../engine/send.js';
+import { isChosen } from '../../engine/requests/send.js';
 import type { Item } from '../../map/attribute-value.js';
 import { formatPath, readPath } from '../../map/path.js';
 import type { Answer, Question } from '../audit.js';

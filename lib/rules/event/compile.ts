@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { SendingRule } from '../../engine/send.js';
+import type { SendingRule } from '../../engine/requests/send.js';
 import { assumeTests } from '../../map/assumptions.js';
 import { compilePredicate } from '../../map/compile/compile-value.js';
 import type { Place } from '../../map/compile/place.js';

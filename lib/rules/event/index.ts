@@ -1,4 +1,4 @@
-import type { Pass } from '../../engine/kind.js';
+import type { Pass } from '../../engine/contracts/kind.js';
 import type { Kind } from '../kind.js';
 import * as audit from './audit.js';
 import { compileEvent, EVENT, type EventRule } from './compile.js';

@@ -2,12 +2,12 @@
 
 import { difference, partition } from 'es-toolkit';
 import { z } from 'zod';
-import { type Change, lacksImage } from '../../engine/change.js';
-import { FIELD, type TaskKind } from '../../engine/kind.js';
-import { IN_A_WORKER, isChosen, sendWithTicket, type Transition, transitionsOf } from '../../engine/send.js';
+import { type Change, lacksImage } from '../../engine/contracts/change.js';
+import { FIELD, type TaskKind } from '../../engine/contracts/kind.js';
+import type { ItemTask, Target } from '../../engine/contracts/task.js';
+import { IN_A_WORKER, isChosen, sendWithTicket, type Transition, transitionsOf } from '../../engine/requests/send.js';
 import { ruleStateIf } from '../../engine/state/rule-state.js';
 import type { RuleState } from '../../engine/state/stored-shapes.js';
-import type { ItemTask, Target } from '../../engine/task.js';
 import type { Item } from '../../map/attribute-value.js';
 import { isObject } from '../../map/compile/place.js';
 import type { Table } from '../../map/entity.js';

@@ -1,10 +1,10 @@
 /** What audit and explain say of mirrors. */
 
 import { pick } from 'es-toolkit';
-import { type Pass, passesOf } from '../../engine/kind.js';
-import { readSources } from '../../engine/reconcile.js';
-import { placeId } from '../../engine/remote-store.js';
-import { keysOfTargets, type Target } from '../../engine/task.js';
+import { type Pass, passesOf } from '../../engine/contracts/kind.js';
+import { placeId } from '../../engine/contracts/remote-store.js';
+import { keysOfTargets, type Target } from '../../engine/contracts/task.js';
+import { readSources } from '../../engine/reconcile/reconcile.js';
 import { matchEntity } from '../../map/match-key.js';
 import type { Batch, Unscanned, Verdict } from '../audit.js';
 import { cleanUp } from './cleanup.js';

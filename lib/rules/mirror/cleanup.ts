@@ -1,11 +1,11 @@
 /** Deletes the documents of a mirror that was removed, through the undo journal. */
 
 import { zip } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import type { Place, RemoteStore } from '../../engine/remote-store.js';
-import { drawTicket } from '../../engine/send.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Place, RemoteStore } from '../../engine/contracts/remote-store.js';
+import { keysOfTargets, type Target } from '../../engine/contracts/task.js';
+import { drawTicket } from '../../engine/requests/send.js';
 import { readAllRuleStates } from '../../engine/state/rule-state.js';
-import { keysOfTargets, type Target } from '../../engine/task.js';
 import { storeOf } from '../../map/rule.js';
 import type { CleanedUp } from '../audit.js';
 import type { MirrorRule } from './compile.js';

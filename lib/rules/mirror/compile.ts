@@ -1,5 +1,5 @@
 import { compact } from 'es-toolkit';
-import type { SendingRule } from '../../engine/send.js';
+import type { SendingRule } from '../../engine/requests/send.js';
 import { assumeTests, assumeValues } from '../../map/assumptions.js';
 import { guardFields, guardSelection, guardValues } from '../../map/compile/compile-guard.js';
 import {

@@ -1,4 +1,4 @@
-import type { Pass } from '../../engine/kind.js';
+import type { Pass } from '../../engine/contracts/kind.js';
 import { matchEntity } from '../../map/match-key.js';
 import type { Kind } from '../kind.js';
 import * as audit from './audit.js';

@@ -1,7 +1,7 @@
-import type { Context } from '../../engine/context.js';
-import { doubtsOf } from '../../engine/hold.js';
-import type { Observation, Plan } from '../../engine/plan.js';
-import type { Held } from '../../engine/remote-store.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Observation, Plan } from '../../engine/contracts/plan.js';
+import type { Held } from '../../engine/contracts/remote-store.js';
+import { doubtsOf } from '../../engine/reconcile/hold.js';
 import type { MirrorRule } from './compile.js';
 import { ownershipTest } from './ownership.js';
 import { compare, lossIn, type MirrorTarget, type Wanted, wantedAt } from './plan.js';

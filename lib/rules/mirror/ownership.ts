@@ -1,9 +1,16 @@
 /** Whose a document is, and the saving of one that is about to be taken. */
 
 import { zip } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import type { FencedWrite, Held, Place, RemoteStore, TakenDocument, Written } from '../../engine/remote-store.js';
-import { causeOf } from '../../engine/retry.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type {
+  FencedWrite,
+  Held,
+  Place,
+  RemoteStore,
+  TakenDocument,
+  Written,
+} from '../../engine/contracts/remote-store.js';
+import { causeOf } from '../../engine/requests/retry.js';
 import { releasedDefinition, rulesIn } from '../../engine/rollout/rollout-state.js';
 import { recentRuleState } from '../../engine/state/rule-state.js';
 import type { RuleState } from '../../engine/state/stored-shapes.js';

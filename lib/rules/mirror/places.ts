@@ -4,7 +4,7 @@
  */
 
 import { isEqual } from 'es-toolkit';
-import type { Place, Region } from '../../engine/remote-store.js';
+import type { Place, Region } from '../../engine/contracts/remote-store.js';
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
 import type { Entity } from '../../map/entity.js';
 import { readInput, type Subject } from '../../map/input.js';

@@ -1,12 +1,12 @@
 /** What a place should hold, and how that differs from what it does. Pure. */
 
 import { intersectionBy, uniq } from 'es-toolkit';
-import type { Cause } from '../../engine/cause.js';
-import type { Loss, Plan } from '../../engine/plan.js';
-import type { Held, Place, RemoteStore } from '../../engine/remote-store.js';
-import { placeId } from '../../engine/remote-store.js';
-import { isChosen } from '../../engine/send.js';
-import type { Target } from '../../engine/task.js';
+import type { Cause } from '../../engine/contracts/cause.js';
+import type { Loss, Plan } from '../../engine/contracts/plan.js';
+import type { Held, Place, RemoteStore } from '../../engine/contracts/remote-store.js';
+import { placeId } from '../../engine/contracts/remote-store.js';
+import type { Target } from '../../engine/contracts/task.js';
+import { isChosen } from '../../engine/requests/send.js';
 import { type Item, sameItem, sameValue } from '../../map/attribute-value.js';
 import { fingerprint } from '../../map/fingerprint.js';
 import type { GuardedPath } from '../../map/guard.js';

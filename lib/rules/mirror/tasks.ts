@@ -7,19 +7,19 @@
 
 import { chunk, compact, isEqual, uniqBy } from 'es-toolkit';
 import { z } from 'zod';
-import { onlyObserve } from '../../engine/apply-plan.js';
-import { RequestError } from '../../engine/cause.js';
-import { type Change, lacksImage } from '../../engine/change.js';
-import { type Context, outOfTime } from '../../engine/context.js';
-import { doubtsOf, hold } from '../../engine/hold.js';
-import type { TaskKind } from '../../engine/kind.js';
-import type { Observation } from '../../engine/plan.js';
-import { awaitTrial, readSources } from '../../engine/reconcile.js';
-import { placeId, UniqueViolation } from '../../engine/remote-store.js';
-import { retry, sideBySide } from '../../engine/retry.js';
-import { drawTicket, IN_A_WORKER, transitionsOf } from '../../engine/send.js';
+import { RequestError } from '../../engine/contracts/cause.js';
+import { type Change, lacksImage } from '../../engine/contracts/change.js';
+import { type Context, outOfTime } from '../../engine/contracts/context.js';
+import type { TaskKind } from '../../engine/contracts/kind.js';
+import type { Observation } from '../../engine/contracts/plan.js';
+import { placeId, UniqueViolation } from '../../engine/contracts/remote-store.js';
+import { type ItemTask, keysOfTargets, type Outcome } from '../../engine/contracts/task.js';
+import { onlyObserve } from '../../engine/reconcile/apply-plan.js';
+import { doubtsOf, hold } from '../../engine/reconcile/hold.js';
+import { awaitTrial, readSources } from '../../engine/reconcile/reconcile.js';
+import { concurrently, retry } from '../../engine/requests/retry.js';
+import { drawTicket, IN_A_WORKER, transitionsOf } from '../../engine/requests/send.js';
 import { isPaused } from '../../engine/state/pause.js';
-import { type ItemTask, keysOfTargets, type Outcome } from '../../engine/task.js';
 import type { Item } from '../../map/attribute-value.js';
 import type { Table } from '../../map/entity.js';
 import { keyId, keyOf } from '../../map/key.js';
@@ -82,7 +82,7 @@ async function run(context: Context, rule: MirrorRule, task: Task, outcome: Outc
   // Before the reads: a ticket drawn after one could put an old read above a newer.
   const ticket = rule.mode === 'write' ? await drawTicket(context) : 0;
   const writing = { context, rule, store, ticket, outcome, orphans: task.orphans === true };
-  await sideBySide(chunk(own, context.tuning.batch), BATCHES_IN_FLIGHT, async (batch) => {
+  await concurrently(chunk(own, context.tuning.batch), BATCHES_IN_FLIGHT, async (batch) => {
     if (outOfTime(context)) return;
     if (await isPaused(context, rule.name)) return outcome.interrupt('paused');
     // Each try reads afresh: a store that was away may have restarted, and OpenSearch then forgets its deletes.

@@ -1,19 +1,19 @@
 /** Writes a batch to its store. A foreign document stays, unless the mirror adopts it or an operator removes it as an orphan. */
 
 import { zip } from 'es-toolkit';
-import { type Cause, RequestError } from '../../engine/cause.js';
-import type { Context } from '../../engine/context.js';
-import type { Loss } from '../../engine/plan.js';
+import { type Cause, RequestError } from '../../engine/contracts/cause.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Loss } from '../../engine/contracts/plan.js';
 import {
   changedMeanwhile,
   type FencedWrite,
   type RemoteStore,
   UniqueViolation,
   type Written,
-} from '../../engine/remote-store.js';
+} from '../../engine/contracts/remote-store.js';
+import type { Outcome } from '../../engine/contracts/task.js';
 import { permitsLosses, rolloutOf } from '../../engine/rollout/rollout-state.js';
 import { effectOf } from '../../engine/rollout/trial.js';
-import type { Outcome } from '../../engine/task.js';
 import type { MirrorRule } from './compile.js';
 import { ownershipTest, type Taking, writeSaving } from './ownership.js';
 import { lossIn, type MirrorTarget } from './plan.js';

@@ -1,8 +1,8 @@
 /** Tells a rule's attributes of an item from the application's, and writes the former around the latter. Pure. */
 
 import { differenceBy, xorBy } from 'es-toolkit';
-import { type Marker, markerOf, writeMarker } from '../../engine/marker.js';
-import type { Wanted, WantedEdit } from '../../engine/plan.js';
+import type { Wanted, WantedEdit } from '../../engine/contracts/plan.js';
+import { type Marker, markerOf, writeMarker } from '../../engine/reconcile/marker.js';
 import type { Item } from '../../map/attribute-value.js';
 import { VIEW_MARKER } from '../../map/entity.js';
 import { keyAttributes } from '../../map/key.js';

@@ -1,11 +1,11 @@
 /** What audit and explain say of a feed's sources and edges, and of its links. */
 
 import { compact, uniqBy } from 'es-toolkit';
-import { outOfTime } from '../../engine/context.js';
-import type { Pass } from '../../engine/kind.js';
-import { linkKey } from '../../engine/links.js';
-import type { Relation } from '../../engine/relation.js';
+import { outOfTime } from '../../engine/contracts/context.js';
+import type { Pass } from '../../engine/contracts/kind.js';
+import type { Relation } from '../../engine/contracts/relation.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
+import { linkKey } from '../../engine/walk/links.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { matchLive } from '../../map/match-key.js';

@@ -1,10 +1,10 @@
 /** What audit, explain and cleanup say of views and feeds. */
 
 import { sortBy } from 'es-toolkit';
-import { doubtsOf } from '../../engine/hold.js';
-import type { Pass } from '../../engine/kind.js';
-import { markerOf } from '../../engine/marker.js';
-import { shouldGo } from '../../engine/plan.js';
+import type { Pass } from '../../engine/contracts/kind.js';
+import { shouldGo } from '../../engine/contracts/plan.js';
+import { doubtsOf } from '../../engine/reconcile/hold.js';
+import { markerOf } from '../../engine/reconcile/marker.js';
 import { readRuleStates } from '../../engine/state/rule-state.js';
 import type { RuleState } from '../../engine/state/stored-shapes.js';
 import type { Item } from '../../map/attribute-value.js';

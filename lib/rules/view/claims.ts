@@ -1,7 +1,7 @@
 /** An owner **claims** the key under which its item belongs. Pure. */
 
 import { compact, sortBy } from 'es-toolkit';
-import type { Found } from '../../engine/store.js';
+import type { Found } from '../../engine/requests/store.js';
 import { type AttributeValue, type Item, type Key, sameValue } from '../../map/attribute-value.js';
 import { ENTRY_KEY } from '../../map/entity.js';
 import type { Subject } from '../../map/input.js';

@@ -1,8 +1,8 @@
 /** What `through` and `history` add to a view, which makes it a feed. */
 
 import { compact, partition } from 'es-toolkit';
-import { markerOf } from '../../engine/marker.js';
-import type { Relation } from '../../engine/relation.js';
+import type { Relation } from '../../engine/contracts/relation.js';
+import { markerOf } from '../../engine/reconcile/marker.js';
 import { assumeTests } from '../../map/assumptions.js';
 import { compileFind, type Find } from '../../map/compile/compile-find.js';
 import { guardSelection } from '../../map/compile/compile-guard.js';

@@ -1,6 +1,6 @@
 /** What an item's key and attributes tell of who wrote it, where no marker proves that. Pure. */
 
-import { hasLaterMarker, markerOf } from '../../engine/marker.js';
+import { hasLaterMarker, markerOf } from '../../engine/reconcile/marker.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import type { Entity, KeySlot, Table } from '../../map/entity.js';
 import type { FanoutMap } from '../../map/fanout-map.js';

@@ -4,8 +4,8 @@
  */
 
 import { compact, mapValues, omit, pick, uniq } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import { markerOf } from '../../engine/marker.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { markerOf } from '../../engine/reconcile/marker.js';
 import { rulesIn } from '../../engine/rollout/rollout-state.js';
 import { isCurrent, readDeployedMap, readRuleState, recentRuleState } from '../../engine/state/rule-state.js';
 import type { Item } from '../../map/attribute-value.js';

@@ -3,13 +3,13 @@
  * it was last found unclaimed. Each new finding moves that time, so a source that returns and goes again gets a new grace.
  */
 
-import type { Context } from '../../engine/context.js';
-import type { Wanted } from '../../engine/plan.js';
-import type { Planner } from '../../engine/reconcile.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Wanted } from '../../engine/contracts/plan.js';
+import type { Outcome } from '../../engine/contracts/task.js';
+import { graceSecondsOf } from '../../engine/contracts/tuning.js';
+import type { Planner } from '../../engine/reconcile/reconcile.js';
 import { effectOf } from '../../engine/rollout/trial.js';
 import { expiry, numberAt, STATE_TABLE, stateItem, stateKey } from '../../engine/state/state-table.js';
-import type { Outcome } from '../../engine/task.js';
-import { graceSecondsOf } from '../../engine/tuning.js';
 import type { Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import { distinctKeys, keyId } from '../../map/key.js';

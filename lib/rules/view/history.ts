@@ -1,14 +1,14 @@
 /** Which sources a feed's `history` brings in, and so which of its entries could be created again. */
 
 import { compact, groupBy } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import { notice } from '../../engine/hold.js';
-import { linkKey, queryLinks } from '../../engine/links.js';
-import { readSources } from '../../engine/reconcile.js';
-import { sideBySide } from '../../engine/retry.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { notice } from '../../engine/reconcile/hold.js';
+import { readSources } from '../../engine/reconcile/reconcile.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { rolloutOf } from '../../engine/rollout/rollout-state.js';
 import { keyAt, STATE_TABLE } from '../../engine/state/state-table.js';
-import { queryOf } from '../../engine/walk.js';
+import { linkKey, queryLinks } from '../../engine/walk/links.js';
+import { queryOf } from '../../engine/walk/walk.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { keyId, keyOf } from '../../map/key.js';
 import type { Owners } from './claims.js';
@@ -64,7 +64,7 @@ export async function beyondHistory(
     const half = halfOf(rule.sources, sources(pair.source));
     return half && !lost.has(pair) && !halfOf(rule.edges, edges(pair.edge ?? {})) ? { pair, join: half.join } : [];
   });
-  await sideBySide(
+  await concurrently(
     Object.values(groupBy(unfollowed, ({ join }) => keyId(join))),
     context.tuning.concurrency,
     async (same) => {

@@ -1,5 +1,5 @@
 import { compact } from 'es-toolkit';
-import type { Access } from '../../engine/kind.js';
+import type { Access } from '../../engine/contracts/kind.js';
 import { STATE_TABLE } from '../../engine/state/state-table.js';
 import type { Kind } from '../kind.js';
 import { holdsApplicationValues } from './attributes.js';

@@ -1,7 +1,7 @@
 /** What `fanout check` says of the costs of a feed, and of its entries in a file of items. */
 
 import { groupBy, pick, sortBy, sumBy } from 'es-toolkit';
-import { TUNING } from '../../engine/tuning.js';
+import { TUNING } from '../../engine/contracts/tuning.js';
 import type { FanOut, WritePattern } from '../../map/access-pattern.js';
 import { type Item, type Key, readUnits, writeUnits } from '../../map/attribute-value.js';
 import { selectionPaths } from '../../map/compile/rule-parts.js';

@@ -1,6 +1,6 @@
 import { compact } from 'es-toolkit';
-import { markerOf } from '../../engine/marker.js';
-import type { Plan } from '../../engine/plan.js';
+import type { Plan } from '../../engine/contracts/plan.js';
+import { markerOf } from '../../engine/reconcile/marker.js';
 import type { WritePattern } from '../../map/access-pattern.js';
 import { type Item, type Key, readUnits } from '../../map/attribute-value.js';
 import { existencePaths } from '../../map/compile/rule-parts.js';

@@ -1,13 +1,13 @@
 /** A re-keyed item takes along what could not be rebuilt, in the transaction that deletes it under its old key. */
 
 import { groupBy, uniqBy } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import { doubtsOf } from '../../engine/hold.js';
-import type { Observation, Wanted } from '../../engine/plan.js';
-import { planOf } from '../../engine/plan-write.js';
-import { observe } from '../../engine/reconcile.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Observation, Wanted } from '../../engine/contracts/plan.js';
+import { asObserved, itemAfter, stamped, type Write } from '../../engine/contracts/write.js';
+import { doubtsOf } from '../../engine/reconcile/hold.js';
+import { planOf } from '../../engine/reconcile/plan-write.js';
+import { observe } from '../../engine/reconcile/reconcile.js';
 import { mayLose } from '../../engine/undo/loss.js';
-import { asObserved, itemAfter, stamped, type Write } from '../../engine/write.js';
 import { sameValue } from '../../map/attribute-value.js';
 import type { GuardedPath } from '../../map/guard.js';
 import { keyId } from '../../map/key.js';

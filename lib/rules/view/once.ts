@@ -6,12 +6,12 @@
  * acting, and it goes when the service itself deletes the entry.
  */
 
-import type { Context } from '../../engine/context.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { asObserved, type Write } from '../../engine/contracts/write.js';
 import { dependenciesOf } from '../../engine/derived/dependencies.js';
 import { parseDocument, updateDocument } from '../../engine/state/documents.js';
 import { ruleStateIf } from '../../engine/state/rule-state.js';
 import { expiry, STATE_TABLE, stateItem, stateKey } from '../../engine/state/state-table.js';
-import { asObserved, type Write } from '../../engine/write.js';
 import type { Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import { keyId } from '../../map/key.js';

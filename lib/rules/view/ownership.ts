@@ -1,12 +1,12 @@
 /** Whose an item is. Applications copy markers along with the rows that they read, so having one proves nothing. */
 
 import { compact, uniq } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import { type Marker, markerOf } from '../../engine/marker.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { asObserved, type Write } from '../../engine/contracts/write.js';
+import { type Marker, markerOf } from '../../engine/reconcile/marker.js';
 import { rulesIn } from '../../engine/rollout/rollout-state.js';
 import { readRuleState, recentRuleState } from '../../engine/state/rule-state.js';
 import type { RuleState } from '../../engine/state/stored-shapes.js';
-import { asObserved, type Write } from '../../engine/write.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import type { Entity } from '../../map/entity.js';
 import type { FanoutMap } from '../../map/fanout-map.js';

@@ -1,11 +1,11 @@
 /** A view is seen whole from its owners, which lead to the items that should be, and from the items that are. */
 
 import { compact } from 'es-toolkit';
-import { type Context, outOfTime } from '../../engine/context.js';
-import type { Pass } from '../../engine/kind.js';
-import type { Observation, Plan } from '../../engine/plan.js';
-import { observe, plan } from '../../engine/reconcile.js';
-import { sideBySide } from '../../engine/retry.js';
+import { type Context, outOfTime } from '../../engine/contracts/context.js';
+import type { Pass } from '../../engine/contracts/kind.js';
+import type { Observation, Plan } from '../../engine/contracts/plan.js';
+import { observe, plan } from '../../engine/reconcile/reconcile.js';
+import { concurrently } from '../../engine/requests/retry.js';
 import { keyAt, STATE_TABLE, textAt } from '../../engine/state/state-table.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { viewPlanner } from './planner.js';
@@ -22,7 +22,7 @@ export function passes(rule: ViewRule): Pass[] {
     ...sidePass(rule.edges),
     leadsTo: items,
     inspect: (context, scanned) =>
-      sideBySide(scanned, context.tuning.concurrency, async (observation) => ({
+      concurrently(scanned, context.tuning.concurrency, async (observation) => ({
         ...asItIs(observation),
         ...(await missingEntries(context, rule, observation)),
       })),

@@ -1,7 +1,7 @@
 /** What should be under one key, as far as one owner has a say. Pure. */
 
 import { isEqual } from 'es-toolkit';
-import type { Marker } from '../../engine/marker.js';
+import type { Marker } from '../../engine/reconcile/marker.js';
 import type { Item } from '../../map/attribute-value.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import type { Edit, Path } from '../../map/path.js';

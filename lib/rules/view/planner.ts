@@ -1,15 +1,15 @@
 /** Reads what `planView` needs for a batch that has been observed, and applies moves and the grace period. */
 
 import { compact } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import { doubtsOf, notice } from '../../engine/hold.js';
-import { addLinks, getLinks, linkKey } from '../../engine/links.js';
-import { markerOf } from '../../engine/marker.js';
-import type { Observation, SourceNote } from '../../engine/plan.js';
-import { type Planner, readSources } from '../../engine/reconcile.js';
-import { sideBySide } from '../../engine/retry.js';
-import type { Found } from '../../engine/store.js';
-import type { Outcome } from '../../engine/task.js';
+import type { Context } from '../../engine/contracts/context.js';
+import type { Observation, SourceNote } from '../../engine/contracts/plan.js';
+import type { Outcome } from '../../engine/contracts/task.js';
+import { doubtsOf, notice } from '../../engine/reconcile/hold.js';
+import { markerOf } from '../../engine/reconcile/marker.js';
+import { type Planner, readSources } from '../../engine/reconcile/reconcile.js';
+import { concurrently } from '../../engine/requests/retry.js';
+import type { Found } from '../../engine/requests/store.js';
+import { addLinks, getLinks, linkKey } from '../../engine/walk/links.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { deciding } from '../../map/guard.js';
 import { distinctKeys, keyId, keyOf } from '../../map/key.js';
@@ -80,7 +80,7 @@ async function propose(
     if (watermark && (isFeed(rule) ? shape?.is === 'edited' : shape?.is !== 'unwritable')) handled.push(target);
     return { ...proposal, sources: notes };
   });
-  await sideBySide(handled, context.tuning.concurrency, (target) => advanceWatermark(context, rule, target));
+  await concurrently(handled, context.tuning.concurrency, (target) => advanceWatermark(context, rule, target));
   return proposals;
 }
 

@@ -3,7 +3,7 @@
  * for each pair of a source and an edge that join. The source, or the pair, is the item's **owner**.
  */
 
-import type { Relation } from '../../engine/relation.js';
+import type { Relation } from '../../engine/contracts/relation.js';
 import type { Field } from '../../map/entity.js';
 import type { FanoutMap } from '../../map/fanout-map.js';
 import type { Selection } from '../../map/match-key.js';

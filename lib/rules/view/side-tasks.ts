@@ -8,13 +8,13 @@
 
 import { compact, differenceBy, uniqBy } from 'es-toolkit';
 import { z } from 'zod';
-import { affects, type Change, lacksImage } from '../../engine/change.js';
-import type { Context } from '../../engine/context.js';
-import { FIELD, type TaskKind } from '../../engine/kind.js';
-import { addLinks, LINK_FIELDS, type LinkTarget, linksAfter, unlink } from '../../engine/links.js';
-import { readSources } from '../../engine/reconcile.js';
-import { type ItemTask, inBatches } from '../../engine/task.js';
-import { WALK } from '../../engine/walk.js';
+import { affects, type Change, lacksImage } from '../../engine/contracts/change.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { FIELD, type TaskKind } from '../../engine/contracts/kind.js';
+import { type ItemTask, inBatches } from '../../engine/contracts/task.js';
+import { readSources } from '../../engine/reconcile/reconcile.js';
+import { addLinks, LINK_FIELDS, type LinkTarget, linksAfter, unlink } from '../../engine/walk/links.js';
+import { WALK } from '../../engine/walk/walk.js';
 import type { Table } from '../../map/entity.js';
 import { keyId } from '../../map/key.js';
 import { matchKey } from '../../map/match-key.js';

@@ -1,7 +1,7 @@
 /** A feed joins two sides, its sources and its edges. This is what one item of a side gives to the join. Pure. */
 
-import { RANK } from '../../engine/links.js';
-import type { Relation } from '../../engine/relation.js';
+import type { Relation } from '../../engine/contracts/relation.js';
+import { RANK } from '../../engine/walk/links.js';
 import type { AttributeValue, Item, Key } from '../../map/attribute-value.js';
 import type { Entity } from '../../map/entity.js';
 import type { Subject } from '../../map/input.js';

@@ -1,9 +1,9 @@
 /** The unit of a view's work: one key, as far as one owner has a say in it. Pure. */
 
 import { z } from 'zod';
-import type { LinkTarget } from '../../engine/links.js';
-import { type Marker, markerOf } from '../../engine/marker.js';
-import type { ItemTask } from '../../engine/task.js';
+import type { ItemTask } from '../../engine/contracts/task.js';
+import { type Marker, markerOf } from '../../engine/reconcile/marker.js';
+import type { LinkTarget } from '../../engine/walk/links.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { keyId, keyOf } from '../../map/key.js';
 import { matchEntity } from '../../map/match-key.js';

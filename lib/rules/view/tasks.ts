@@ -2,15 +2,15 @@
 
 import { compact, isEqual, partition } from 'es-toolkit';
 import { z } from 'zod';
-import { affects, type Change, lacksImage, lastImage } from '../../engine/change.js';
-import { withReplaced } from '../../engine/contest.js';
-import type { Context } from '../../engine/context.js';
-import { FIELD, type TaskKind } from '../../engine/kind.js';
-import { addLinks, dropLinks, LINK_FIELDS, type LinkTarget, linksAfter } from '../../engine/links.js';
-import { hasLaterMarker, markerOf } from '../../engine/marker.js';
-import type { Observation } from '../../engine/plan.js';
-import { reconcile } from '../../engine/reconcile.js';
-import type { ItemTask, Outcome } from '../../engine/task.js';
+import { affects, type Change, lacksImage, lastImage } from '../../engine/contracts/change.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { FIELD, type TaskKind } from '../../engine/contracts/kind.js';
+import type { Observation } from '../../engine/contracts/plan.js';
+import type { ItemTask, Outcome } from '../../engine/contracts/task.js';
+import { withReplaced } from '../../engine/reconcile/contest.js';
+import { hasLaterMarker, markerOf } from '../../engine/reconcile/marker.js';
+import { reconcile } from '../../engine/reconcile/reconcile.js';
+import { addLinks, dropLinks, LINK_FIELDS, type LinkTarget, linksAfter } from '../../engine/walk/links.js';
 import type { Table } from '../../map/entity.js';
 import { keyId } from '../../map/key.js';
 import { claimsOf, editsOf } from './claims.js';

@@ -1,17 +1,17 @@
 /** The three ways from a feed's changed source or edge to the entries that it bears on, each page by page. */
 
 import { clamp, compact, takeWhile } from 'es-toolkit';
-import type { Context } from '../../engine/context.js';
-import { awaitedWalks } from '../../engine/debounce.js';
-import { FIELD, type TaskKind } from '../../engine/kind.js';
-import { readLinks } from '../../engine/links.js';
-import type { Plan } from '../../engine/plan.js';
-import type { Page } from '../../engine/ports.js';
-import { readSources } from '../../engine/reconcile.js';
+import type { Context } from '../../engine/contracts/context.js';
+import { FIELD, type TaskKind } from '../../engine/contracts/kind.js';
+import type { Plan } from '../../engine/contracts/plan.js';
+import type { Page } from '../../engine/contracts/ports.js';
+import type { Outcome } from '../../engine/contracts/task.js';
+import { readSources } from '../../engine/reconcile/reconcile.js';
 import { readRuleState } from '../../engine/state/rule-state.js';
 import { expiry, stateItem, stateKey } from '../../engine/state/state-table.js';
-import type { Outcome } from '../../engine/task.js';
-import { findDependents, WALK, type WalkTarget, type WalkTask, walkPages } from '../../engine/walk.js';
+import { awaitedWalks } from '../../engine/walk/debounce.js';
+import { readLinks } from '../../engine/walk/links.js';
+import { findDependents, WALK, type WalkTarget, type WalkTask, walkPages } from '../../engine/walk/walk.js';
 import type { Item, Key } from '../../map/attribute-value.js';
 import { hash } from '../../map/fingerprint.js';
 import { isLegalKeyValue, keyId, keyOf } from '../../map/key.js';

@@ -1,6 +1,6 @@
 import Big from 'big.js';
-import { RequestError } from '../../../lib/engine/cause.js';
-import type { Condition, Write } from '../../../lib/engine/write.js';
+import { RequestError } from '../../../lib/engine/contracts/cause.js';
+import type { Condition, Write } from '../../../lib/engine/contracts/write.js';
 import { type AttributeValue, type Item, itemSize, sameValue } from '../../../lib/map/attribute-value.js';
 import { isLegalKeyValue, keyAttributes } from '../../../lib/map/key.js';
 import { type Path, readPath } from '../../../lib/map/path.js';

@@ -1,11 +1,11 @@
 import { QUEUE_SOURCE, STREAM_SOURCE } from '../../../lib/aws/lambda-settings.js';
-import type { Cause } from '../../../lib/engine/cause.js';
-import type { Change } from '../../../lib/engine/change.js';
-import { begin, type Context } from '../../../lib/engine/context.js';
+import type { Cause } from '../../../lib/engine/contracts/cause.js';
+import type { Change } from '../../../lib/engine/contracts/change.js';
+import { begin, type Context } from '../../../lib/engine/contracts/context.js';
+import type { QueueName, Random, Telemetry } from '../../../lib/engine/contracts/ports.js';
+import { type Tuning, workersFor } from '../../../lib/engine/contracts/tuning.js';
 import { tickMessage } from '../../../lib/engine/jobs/outbox.js';
-import type { QueueName, Random, Telemetry } from '../../../lib/engine/ports.js';
 import type { Rollout } from '../../../lib/engine/state/stored-shapes.js';
-import { type Tuning, workersFor } from '../../../lib/engine/tuning.js';
 import type { Table } from '../../../lib/map/entity.js';
 import type { FanoutMap } from '../../../lib/map/fanout-map.js';
 import type { Destination } from '../../../lib/map/rule.js';

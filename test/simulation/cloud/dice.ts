@@ -1,4 +1,4 @@
-import type { Random } from '../../../lib/engine/ports.js';
+import type { Random } from '../../../lib/engine/contracts/ports.js';
 
 /** Seeded randomness (SplitMix32). */
 export class Dice implements Random {

@@ -1,11 +1,11 @@
-import type { Change } from '../../../lib/engine/change.js';
+import type { Change } from '../../../lib/engine/contracts/change.js';
+import type { Write } from '../../../lib/engine/contracts/write.js';
 import { STATE_TABLE } from '../../../lib/engine/state/state-table.js';
-import { TALLY_PREFIX } from '../../../lib/engine/tally.js';
 import { JOURNAL_TABLE } from '../../../lib/engine/undo/journal.js';
-import type { Write } from '../../../lib/engine/write.js';
 import { type Item, type Key, MAX_ITEM_BYTES, sameValue } from '../../../lib/map/attribute-value.js';
 import type { Table } from '../../../lib/map/entity.js';
 import { keyOf } from '../../../lib/map/key.js';
+import { TALLY_PREFIX } from '../../../lib/rules/aggregate/tally.js';
 import { applyWrite, conditionHolds } from './apply-write.js';
 import type { Cloud } from './cloud.js';
 import type { Writer } from './environment.js';

@@ -1,7 +1,7 @@
-import { RequestError } from '../../../lib/engine/cause.js';
-import type { Page, Ports, Query, Scan } from '../../../lib/engine/ports.js';
+import { RequestError } from '../../../lib/engine/contracts/cause.js';
+import type { Page, Ports, Query, Scan } from '../../../lib/engine/contracts/ports.js';
+import type { Write } from '../../../lib/engine/contracts/write.js';
 import { STATE_TABLE } from '../../../lib/engine/state/state-table.js';
-import type { Write } from '../../../lib/engine/write.js';
 import type { Item, Key } from '../../../lib/map/attribute-value.js';
 import type { Table } from '../../../lib/map/entity.js';
 import type { Cloud } from './cloud.js';

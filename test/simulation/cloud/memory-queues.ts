@@ -1,5 +1,5 @@
 import { type QueueRecord, workerHandler } from '../../../lib/aws/handlers.js';
-import type { QueueName } from '../../../lib/engine/ports.js';
+import type { QueueName } from '../../../lib/engine/contracts/ports.js';
 import type { Cloud } from './cloud.js';
 import { LambdaFunction } from './lambda-function.js';
 

@@ -1,4 +1,4 @@
-import { RequestError } from '../../../lib/engine/cause.js';
+import { RequestError } from '../../../lib/engine/contracts/cause.js';
 import {
   changedMeanwhile,
   FENCE_SECONDS,
@@ -7,7 +7,7 @@ import {
   type Held,
   type Place,
   type RemoteStore,
-} from '../../../lib/engine/remote-store.js';
+} from '../../../lib/engine/contracts/remote-store.js';
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { Cloud } from './cloud.js';
 import type { Environment } from './environment.js';

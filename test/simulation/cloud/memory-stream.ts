@@ -1,5 +1,5 @@
-import { RequestError } from '../../../lib/engine/cause.js';
-import type { Change } from '../../../lib/engine/change.js';
+import { RequestError } from '../../../lib/engine/contracts/cause.js';
+import type { Change } from '../../../lib/engine/contracts/change.js';
 import { spread } from './dice.js';
 
 export interface Shard {

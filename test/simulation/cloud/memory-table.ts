@@ -1,5 +1,5 @@
 import sortedBtree from 'sorted-btree';
-import type { Page, Query, Scan } from '../../../lib/engine/ports.js';
+import type { Page, Query, Scan } from '../../../lib/engine/contracts/ports.js';
 import type { AttributeValue, Item, Key } from '../../../lib/map/attribute-value.js';
 import type { Index, KeySchema, Table } from '../../../lib/map/entity.js';
 import { keyOf } from '../../../lib/map/key.js';

@@ -1,6 +1,6 @@
 import { type StreamRecord, streamHandler } from '../../../lib/aws/handlers.js';
 import { POINTER_RELAY } from '../../../lib/aws/lambda-settings.js';
-import type { Change } from '../../../lib/engine/change.js';
+import type { Change } from '../../../lib/engine/contracts/change.js';
 import type { Cloud } from './cloud.js';
 import { LambdaFunction } from './lambda-function.js';
 import { type Shard, unread } from './memory-stream.js';

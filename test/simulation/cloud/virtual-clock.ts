@@ -1,4 +1,4 @@
-import type { Clock } from '../../../lib/engine/ports.js';
+import type { Clock } from '../../../lib/engine/contracts/ports.js';
 
 export interface Timer {
   readonly at: number;

@@ -1,6 +1,6 @@
-import { RequestError } from '../../../lib/engine/cause.js';
-import type { Change } from '../../../lib/engine/change.js';
-import type { Write } from '../../../lib/engine/write.js';
+import { RequestError } from '../../../lib/engine/contracts/cause.js';
+import type { Change } from '../../../lib/engine/contracts/change.js';
+import type { Write } from '../../../lib/engine/contracts/write.js';
 import type { Table } from '../../../lib/map/entity.js';
 import { keyId } from '../../../lib/map/key.js';
 import type { Environment } from './environment.js';

@@ -25,6 +25,7 @@ interface Definition {
   readonly fingerprint: string;
   readonly written: Set<string>;
   rolledOut?: boolean;
+  letThrough?: boolean;
   mayTakeMany?: boolean;
 }
 
@@ -132,6 +133,9 @@ export class LossRun {
     for (const [name, definition] of this.definitions) {
       const state = states.get(name);
       definition.mayTakeMany ||= state?.rollout?.trial === 'passed' && state.rollout.findings?.sampled === true;
+      const trial = state?.rollout?.trial ?? 'passed';
+      definition.letThrough ||=
+        state?.fingerprint === definition.fingerprint && (trial === 'passed' || trial === 'approved');
       definition.rolledOut ||=
         state?.fingerprint === definition.fingerprint && !state.removed && state.backfill.status === 'done';
     }
@@ -152,6 +156,7 @@ export class LossRun {
     this.noteRollouts();
     this.deployments.set(map, {
       keeperOf: (item, attribute) => [...definitions].find(([, { rule }]) => keeps(rule, item, attribute))?.[0],
+      isLetThrough: (rule) => definitions.get(rule)?.letThrough === true,
       isRolledOut: (rule) => definitions.get(rule)?.rolledOut === true,
       mayTakeMany: (rule) => definitions.get(rule)?.mayTakeMany === true,
       writtenUnder: (rule) => definitions.get(rule)?.written ?? new Set(),

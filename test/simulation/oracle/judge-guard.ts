@@ -36,7 +36,7 @@ export function judgeAggregateGuard(
 }
 
 /** The service may not yet know of a source's latest deletion, so each deletion brings a grace and a limit. */
-export function judgeBrakes({ history, before, now }: ServiceWrite, rule: CopyConfig, key: Item): void {
+export function judgeCascadeLimits({ history, before, now }: ServiceWrite, rule: CopyConfig, key: Item): void {
   const { graceSeconds = 300, maxDeletes = Number.POSITIVE_INFINITY } = rule;
   const [source, copy] = [idOf(key), idOf(before as Item)];
   const due = history.deletionsOf(rule, key).filter((deletion) => deletion.at + graceSeconds * 1000 <= now);

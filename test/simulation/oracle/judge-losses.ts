@@ -4,7 +4,7 @@
  * that was rolled out, or come back with `undo`.
  */
 
-import type { Change } from '../../../lib/engine/change.js';
+import type { Change } from '../../../lib/engine/contracts/change.js';
 import type { Item } from '../../../lib/map/attribute-value.js';
 import { idOf, text } from './values.js';
 import { Violation } from './violation.js';
@@ -15,6 +15,8 @@ export interface Deployed {
   keeperOf(item: Item, attribute: string): string | undefined;
   /** Its backfill has ended. */
   isRolledOut(rule: string): boolean;
+  /** It has passed its trial, or is approved. */
+  isLetThrough(rule: string): boolean;
   /** It is approved, or its trial had no time to see the whole table. */
   mayTakeMany(rule: string): boolean;
   /** The keys of the items that the application has written since the service was last at rest before this definition of the rule. */
@@ -76,6 +78,8 @@ export class LossJudge {
 
   /** What the application has touched since the deployment may rightly have escaped the trial. */
   private count(by: Deployed, rule: string, item: Item): void {
+    if (!by.isLetThrough(rule))
+      throw new Violation('untried', `${rule} took a value of ${keyOf(item)} while it was on trial or held.`);
     const written = by.writtenUnder(rule);
     if (written.has(keyOf(item)) || written.has(keyOf({ ...item, SK: { S: 'PROFILE' } }))) return;
     const ofRules = this.unapproved.get(by) ?? new Map<string, Set<string>>();

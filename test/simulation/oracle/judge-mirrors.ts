@@ -1,5 +1,5 @@
 import { inflateRawSync } from 'node:zlib';
-import type { Held, Place } from '../../../lib/engine/remote-store.js';
+import type { Held, Place } from '../../../lib/engine/contracts/remote-store.js';
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { MirrorConfig } from '../../../lib/rules/index.js';
 import type { Entry } from '../cloud/memory-store.js';

@@ -5,7 +5,7 @@ import type { FanoutConfig } from '../../../lib/rules/index.js';
 import { defaultOf, mayBeFormer } from './former-source.js';
 import { CASCADE_WINDOW, type History } from './history.js';
 import { isOfFunction, isPlain } from './judge-functions.js';
-import { judgeAggregateGuard, judgeBrakes, judgeCopyGuard } from './judge-guard.js';
+import { judgeAggregateGuard, judgeCascadeLimits, judgeCopyGuard } from './judge-guard.js';
 import { viewBehind } from './judge-views.js';
 import {
   asCopy,
@@ -189,5 +189,5 @@ function judgeCascade(write: ServiceWrite, name: string, rule: CopyConfig, { sou
   // Only the deletion's own walk may do this, and only a replay runs it so late.
   const late = history.followingSince(rule, before as Item, source).at > deletion.at + CASCADE_WINDOW + 1000;
   if (late && !history.replayed) throw refuse('was deleted more than an hour before the copy was written');
-  judgeBrakes(write, rule, source);
+  judgeCascadeLimits(write, rule, source);
 }

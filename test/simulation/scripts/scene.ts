@@ -1,7 +1,7 @@
 /** What a scripted world shares: the real handlers under faults, on a small map whose right results the script knows. */
 
 import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
-import { RequestError } from '../../../lib/engine/cause.js';
+import { RequestError } from '../../../lib/engine/contracts/cause.js';
 import { requestBackfill } from '../../../lib/engine/rollout/backfill.js';
 import { STATE_TABLE } from '../../../lib/engine/state/state-table.js';
 import type { Item } from '../../../lib/map/attribute-value.js';

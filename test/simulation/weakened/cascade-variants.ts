@@ -1,5 +1,5 @@
-import { graceSecondsOf } from '../../../lib/engine/tuning.js';
-import { stamped } from '../../../lib/engine/write.js';
+import { graceSecondsOf } from '../../../lib/engine/contracts/tuning.js';
+import { stamped } from '../../../lib/engine/contracts/write.js';
 import { matchEntity } from '../../../lib/map/match-key.js';
 import type { CopyRule } from '../../../lib/rules/copy/compile.js';
 import { decideOnDelete } from '../../../lib/rules/copy/deleted.js';

@@ -1,5 +1,5 @@
 import { uniqBy } from 'es-toolkit';
-import { drawTicket, sendWithTicket, transitionsOf } from '../../../lib/engine/send.js';
+import { drawTicket, sendWithTicket, transitionsOf } from '../../../lib/engine/requests/send.js';
 import { ruleStateIf } from '../../../lib/engine/state/rule-state.js';
 import { keyId } from '../../../lib/map/key.js';
 import { event } from '../../../lib/rules/event/index.js';

@@ -1,7 +1,7 @@
-import { mayContinue } from '../../../lib/engine/debounce.js';
+import { Outcome } from '../../../lib/engine/contracts/task.js';
 import { queueAfresh } from '../../../lib/engine/jobs/outbox.js';
-import { addLinks } from '../../../lib/engine/links.js';
-import { Outcome } from '../../../lib/engine/task.js';
+import { mayContinue } from '../../../lib/engine/walk/debounce.js';
+import { addLinks } from '../../../lib/engine/walk/links.js';
 import { pinsOf } from '../../../lib/rules/view/ownership.js';
 import { planView } from '../../../lib/rules/view/plan.js';
 import { viewPlanner } from '../../../lib/rules/view/planner.js';

@@ -1,9 +1,9 @@
 import { uniqBy } from 'es-toolkit';
 import { ruleStateIf } from '../../../lib/engine/state/rule-state.js';
 import { STATE_TABLE } from '../../../lib/engine/state/state-table.js';
-import { postings } from '../../../lib/engine/tally.js';
 import { matchKey } from '../../../lib/map/match-key.js';
 import { aggregate } from '../../../lib/rules/aggregate/index.js';
+import { postings } from '../../../lib/rules/aggregate/tally.js';
 import { COUNT_CHILDREN, countingOf } from '../../../lib/rules/aggregate/tasks.js';
 import { alterPlans, replace, swap, type Variant } from './variant.js';
 

@@ -1,5 +1,5 @@
-import { Contest } from '../../../lib/engine/contest.js';
-import { markerOf } from '../../../lib/engine/marker.js';
+import { Contest } from '../../../lib/engine/reconcile/contest.js';
+import { markerOf } from '../../../lib/engine/reconcile/marker.js';
 import { requestBackfill } from '../../../lib/engine/rollout/backfill.js';
 import { adoptPause, isPaused } from '../../../lib/engine/state/pause.js';
 import { readRuleState } from '../../../lib/engine/state/rule-state.js';

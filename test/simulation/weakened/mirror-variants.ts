@@ -1,7 +1,7 @@
 import { zip } from 'es-toolkit';
-import type { Context } from '../../../lib/engine/context.js';
-import type { FencedWrite, RemoteStore, Written } from '../../../lib/engine/remote-store.js';
-import { drawTicket, isChosen } from '../../../lib/engine/send.js';
+import type { Context } from '../../../lib/engine/contracts/context.js';
+import type { FencedWrite, RemoteStore, Written } from '../../../lib/engine/contracts/remote-store.js';
+import { drawTicket, isChosen } from '../../../lib/engine/requests/send.js';
 import { sameItem } from '../../../lib/map/attribute-value.js';
 import { keyId } from '../../../lib/map/key.js';
 import { mirror } from '../../../lib/rules/mirror/index.js';

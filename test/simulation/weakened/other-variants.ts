@@ -1,15 +1,15 @@
-import type { Context } from '../../../lib/engine/context.js';
-import { buryItems } from '../../../lib/engine/jobs/dead-letters.js';
+import type { Context } from '../../../lib/engine/contracts/context.js';
+import type { Write } from '../../../lib/engine/contracts/write.js';
+import { sendItemsToDlq } from '../../../lib/engine/jobs/dead-letters.js';
 import { tasksOf } from '../../../lib/engine/jobs/dispatch.js';
-import { storedContribution } from '../../../lib/engine/ledger.js';
+import { type Found, Store } from '../../../lib/engine/requests/store.js';
 import { newBackfill } from '../../../lib/engine/rollout/backfill.js';
 import { BACKFILL_STEP } from '../../../lib/engine/rollout/backfill-step.js';
 import { isPaused } from '../../../lib/engine/state/pause.js';
 import { ruleStateIf } from '../../../lib/engine/state/rule-state.js';
 import { STATE_TABLE, stateItem } from '../../../lib/engine/state/state-table.js';
-import { type Found, Store } from '../../../lib/engine/store.js';
-import type { Write } from '../../../lib/engine/write.js';
 import { matchKey } from '../../../lib/map/match-key.js';
+import { storedContribution } from '../../../lib/rules/aggregate/ledger.js';
 import { COUNT_CHILDREN } from '../../../lib/rules/aggregate/tasks.js';
 import { view } from '../../../lib/rules/view/index.js';
 import { planView } from '../../../lib/rules/view/plan.js';
@@ -126,14 +126,14 @@ export const OTHER_VARIANTS: Record<string, Variant> = {
     caughtAs: ['stale-copy'],
     weaken() {
       const waiting = new WeakMap<Context, (() => Promise<void>)[]>();
-      swap(buryItems, (real) => async (context, ...rest) => {
+      swap(sendItemsToDlq, (real) => async (context, ...rest) => {
         if (!waiting.get(context)?.push(() => real(context, ...rest))) await real(context, ...rest);
       });
       replace(BACKFILL_STEP, 'run', (real) => async (context, ...rest) => {
         const [own, burials] = [{ ...context }, [] as (() => Promise<void>)[]];
         waiting.set(own, burials);
         await real(own, ...rest);
-        for (const bury of burials) await bury();
+        for (const sendToDlq of burials) await sendToDlq();
       });
     },
   },

@@ -1,10 +1,10 @@
 import { omit } from 'es-toolkit';
-import { awaitedWalks } from '../../../lib/engine/debounce.js';
-import { attemptJointly } from '../../../lib/engine/jobs/dispatch.js';
+import { hasTargets } from '../../../lib/engine/contracts/task.js';
+import { attemptAsGroup } from '../../../lib/engine/jobs/dispatch.js';
 import { queueAfresh } from '../../../lib/engine/jobs/outbox.js';
-import { mergePlans } from '../../../lib/engine/joint.js';
-import { hasTargets } from '../../../lib/engine/task.js';
-import type { WalkTarget } from '../../../lib/engine/walk.js';
+import { mergePlans } from '../../../lib/engine/reconcile/task-group.js';
+import { awaitedWalks } from '../../../lib/engine/walk/debounce.js';
+import type { WalkTarget } from '../../../lib/engine/walk/walk.js';
 import { changedSources } from '../../../lib/rules/copy/plan.js';
 import { WALK_COPIES } from '../../../lib/rules/copy/tasks.js';
 import { swap, type Variant } from './variant.js';
@@ -63,7 +63,7 @@ export const OVERLAP_VARIANTS: Record<string, Variant> = {
     caughtAs: ['stale-copy', 'missing-link'],
     weaken: () =>
       swap(
-        attemptJointly,
+        attemptAsGroup,
         (real) => (context, origin, tasks, attemptOne) =>
           real(
             context,

@@ -3,11 +3,11 @@
  * the type checker says when it no longer fits. The engine has no switch for any of them.
  */
 
-import type { Context } from '../../../lib/engine/context.js';
-import type { Plan } from '../../../lib/engine/plan.js';
-import { planOf } from '../../../lib/engine/plan-write.js';
-import type { Store } from '../../../lib/engine/store.js';
-import type { Write } from '../../../lib/engine/write.js';
+import type { Context } from '../../../lib/engine/contracts/context.js';
+import type { Plan } from '../../../lib/engine/contracts/plan.js';
+import type { Write } from '../../../lib/engine/contracts/write.js';
+import { planOf } from '../../../lib/engine/reconcile/plan-write.js';
+import type { Store } from '../../../lib/engine/requests/store.js';
 import type { Code } from '../oracle/violation.js';
 import type { World } from '../simulate.js';
 

@@ -1,4 +1,4 @@
-import { itemAfter } from '../../../lib/engine/write.js';
+import { itemAfter } from '../../../lib/engine/contracts/write.js';
 import { materialize } from '../../../lib/rules/view/attributes.js';
 import { presentFields, readFirstFields } from '../../../lib/rules/view/first-fields.js';
 import { withGrace } from '../../../lib/rules/view/grace.js';

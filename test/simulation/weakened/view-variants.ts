@@ -1,5 +1,5 @@
-import { writeMarker } from '../../../lib/engine/marker.js';
-import type { Write } from '../../../lib/engine/write.js';
+import type { Write } from '../../../lib/engine/contracts/write.js';
+import { writeMarker } from '../../../lib/engine/reconcile/marker.js';
 import { view } from '../../../lib/rules/view/index.js';
 import { dueWatermarks } from '../../../lib/rules/view/once.js';
 import { digestOf, pinsOf } from '../../../lib/rules/view/ownership.js';

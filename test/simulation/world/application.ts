@@ -1,4 +1,4 @@
-import type { Change } from '../../../lib/engine/change.js';
+import type { Change } from '../../../lib/engine/contracts/change.js';
 import type { Item } from '../../../lib/map/attribute-value.js';
 import type { FanoutConfig } from '../../../lib/rules/index.js';
 import type { ViewConfig } from '../../../lib/rules/view/options.js';

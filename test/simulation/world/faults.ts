@@ -1,5 +1,5 @@
-import { RequestError } from '../../../lib/engine/cause.js';
-import type { Change } from '../../../lib/engine/change.js';
+import { RequestError } from '../../../lib/engine/contracts/cause.js';
+import type { Change } from '../../../lib/engine/contracts/change.js';
 import { STATE_TABLE } from '../../../lib/engine/state/state-table.js';
 import type { FanoutMap } from '../../../lib/map/fanout-map.js';
 import type { Dice } from '../cloud/dice.js';

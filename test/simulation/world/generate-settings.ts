@@ -1,4 +1,4 @@
-import { TUNING } from '../../../lib/engine/tuning.js';
+import { TUNING } from '../../../lib/engine/contracts/tuning.js';
 import { DEPLOYED, type Settings } from '../cloud/cloud.js';
 import type { Dice } from '../cloud/dice.js';
 import { MAX_ITEM_BYTES } from './item-maker.js';

@@ -1,4 +1,4 @@
-import type { Clock } from '../../../lib/engine/ports.js';
+import type { Clock } from '../../../lib/engine/contracts/ports.js';
 import type { AttributeValue, Item } from '../../../lib/map/attribute-value.js';
 import type { Dice } from '../cloud/dice.js';
 import type { History } from '../oracle/history.js';

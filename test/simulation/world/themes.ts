@@ -1,4 +1,4 @@
-import type { Tuning } from '../../../lib/engine/tuning.js';
+import type { Tuning } from '../../../lib/engine/contracts/tuning.js';
 import type { CopyConfig } from '../../../lib/rules/copy/config.js';
 import type { MirrorConfig } from '../../../lib/rules/mirror/compile.js';
 import type { FeedConfig } from '../../../lib/rules/view/options.js';

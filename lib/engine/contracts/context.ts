@@ -1,0 +1,40 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Engine } from '../engine.js';
+import type { TaskGroup } from '../reconcile/task-group.js';
+import { Store } from '../requests/store.js';
+import type { Origin } from './task.js';
+
+/** What lasts as long as one invocation. */
+export interface Context extends Engine {
+  readonly store: Store;
+  /** No new work starts after this, which leaves time to queue the rest. */
+  readonly deadline: number;
+  readonly inFlight: LimitFunction;
+  /** Transactions that check the same source would cancel each other. */
+  readonly oneAtATime: LimitFunction;
+  readonly budget: { writes: number };
+  /** Where the task runs beside those of other rules on the same items. */
+  readonly taskGroup?: TaskGroup;
+  /** The batch of records, or the job, that the task at hand came of. */
+  readonly origin?: Origin;
+  /** The task at hand comes of a backfill. */
+  readonly backfill?: boolean;
+}
+
+const LONGEST_MARGIN_MILLISECONDS = 30_000;
+
+export function begin(engine: Engine, millisecondsLeft = Number.POSITIVE_INFINITY): Context {
+  const { tuning, role, clock } = engine;
+  const usable = millisecondsLeft - Math.min(LONGEST_MARGIN_MILLISECONDS, millisecondsLeft / 3);
+  const deadline = clock.now() + (role === 'stream' ? Math.min(usable, tuning.inlineMilliseconds) : usable);
+  return {
+    ...engine,
+    deadline,
+    store: new Store(engine, deadline),
+    inFlight: pLimit(tuning.concurrency),
+    oneAtATime: pLimit(1),
+    budget: { writes: role === 'stream' ? tuning.inlineWrites : Number.POSITIVE_INFINITY },
+  };
+}
+
+export const outOfTime = ({ clock, deadline }: Context): boolean => clock.now() > deadline;

@@ -1,0 +1,159 @@
+/** What the engine asks of a kind of rule. It names no kind, so nothing here needs to change for a new one. */
+
+import { uniq } from 'es-toolkit';
+import { z } from 'zod';
+import type { Item, Key } from '../../map/attribute-value.js';
+import type { MapConfig } from '../../map/config.js';
+import type { Entity, Table } from '../../map/entity.js';
+import type { FanoutMap } from '../../map/fanout-map.js';
+import { keyId, keyOf } from '../../map/key.js';
+import { entitiesOf, type Rule, type RuleCompiler, type WritingRule } from '../../map/rule.js';
+import type { Schemas } from '../../map/schema.js';
+import { STATE_TABLE } from '../state/state-table.js';
+import { ITEM_KEY } from '../state/stored-shapes.js';
+import type { Change } from './change.js';
+import type { Context } from './context.js';
+import type { Observation, Plan } from './plan.js';
+import type { Relation } from './relation.js';
+import type { ItemTask, Outcome, Target, Task } from './task.js';
+import type { Tuning } from './tuning.js';
+
+export interface RuleKind<R extends Rule = Rule, Shape extends Schemas = Schemas> extends RuleCompiler<R, Shape> {
+  /** Their names are stored in jobs, and no two kinds share one. */
+  readonly tasks: readonly TaskKind<R>[];
+  /** What a batch of records from one table means. A change that the rule does not read gives nothing. Pure. */
+  react(rule: R, table: Table, changes: readonly Change[]): ItemTask[];
+  /** Stores what a batch of records shows, before its tasks can wait in a queue. A failure is only logged. */
+  noteChanges?(context: Context, rule: R, table: Table, changes: readonly Change[]): Promise<void>;
+  /** In the order in which they must run. Stored jobs refer to a pass by its position. */
+  passes(rule: R): Pass[];
+  /** Beside reading its entities, scanning for its passes and following its relations. */
+  access(rule: R): Access[];
+  relations?(rule: R): Relation[];
+  /** For a kind that deletes items: whether this one holds what could not be computed again. Pure. */
+  irreplaceable?(rule: R, item: Item): boolean;
+  /** Where a later rule must recognise this one's items: the least map that says under which keys they are. */
+  keysIn?(config: MapConfig, storedName: string): MapConfig | undefined;
+  /** Deletes those of its own items in the state table that no rule needs. It is asked even if the map has no such rule. */
+  sweep?(context: Context, page: SweptPage): Promise<void>;
+}
+
+/** A sweep scans the state table twice, so the second pass can take what the first left empty. */
+export interface SweptPage {
+  readonly pass: number;
+  /** The items of the page whose partition keys begin with `prefix`. */
+  under(prefix: string): Item[];
+  /** The rules that were changed so lately that they may be rolled back, perhaps to another kind. */
+  readonly recent: readonly Rule[];
+}
+
+/** A schema for every field of `T` that `Base` lacks, so that a queue cannot strip one. */
+export type Fields<T, Base> = { readonly [Name in Exclude<keyof T, keyof Base>]: z.ZodType<T[Name]> };
+
+export interface TaskKind<R extends Rule = Rule, K extends ItemTask = ItemTask> {
+  readonly name: string;
+  readonly fields: Fields<K, ItemTask>;
+  readonly targetFields: Fields<K['targets'][number], Target>;
+  /** Tells `outcome` what became of each target. It queues nothing: what should follow goes to `outcome` too. */
+  run(context: Context, rule: R, task: K, outcome: Outcome<K['targets'][number]>): Promise<void>;
+  /** A target may lead to any amount of work. It then goes first, and its job always gets an idempotency key. */
+  readonly fansOut?: boolean;
+  /** The most targets in a task that comes from the stream. @default tuning.batch */
+  size?(tuning: Tuning, rule: R): number;
+  /** Roughly how many items it reads one by one. @default its targets that have no image */
+  weight?(task: K): number;
+  /** The workers are shared fairly among groups. @default one for all the rule's tasks of this kind */
+  group?(task: K): Key | undefined;
+  /** Equal for two failures where the replay of one does the work of both. @default the target */
+  identity?(task: K, target: K['targets'][number]): unknown;
+  /** Makes a target fit a message, where it can grow past one. */
+  shrink?(target: K['targets'][number]): K['targets'][number];
+}
+
+/** One scan that a rule needs in order to see everything that it could have wrong. Backfills and audits share them. */
+export interface Pass<T extends Target = Target> {
+  readonly name: string;
+  readonly table: Table;
+  /** The kind of task that makes a target right, the entity that targets are of, and what reports call one. */
+  readonly task: string;
+  readonly entity: Entity;
+  readonly role: string;
+  /** It `counts` children, and may pass over none; or it `reads` tallies, which are whole only once it begins. */
+  readonly ledger?: 'counts' | 'reads';
+  /** An earlier pass has met its targets, except those that should be gone. */
+  readonly revisits?: boolean;
+  /** Its plans' `dependents` are for targets of this other pass. */
+  readonly leadsTo?: Pass;
+  /** For a scanned item, if it concerns the rule. It may give several. */
+  target(item: Item): T | readonly T[] | undefined;
+  /** Reconcile without its last step: a plan for each target, given its scanned item. Writes nothing. */
+  inspect(context: Context, scanned: readonly Observation<T>[]): Promise<Plan[]>;
+}
+
+/** DynamoDB actions on a table, or on what lies below its ARN. */
+export interface Access {
+  readonly table: Table;
+  readonly actions: readonly string[];
+  readonly on?: 'stream' | { readonly index: string } | undefined;
+}
+
+/** Maps are only ever compiled with whole kinds. */
+export const kindOf = ({ implementation }: Rule): RuleKind => implementation as RuleKind;
+
+export const kindsOf = ({ kinds }: FanoutMap): readonly RuleKind[] => kinds as readonly RuleKind[];
+
+export const passesOf = (rule: Rule): Pass[] => kindOf(rule).passes(rule);
+
+export const relationsOf = (rule: Rule): Relation[] => kindOf(rule).relations?.(rule) ?? [];
+
+export const keepsLedger = (rule: Rule): boolean => passesOf(rule).some(({ ledger }) => ledger);
+
+/** The tables whose records the rule follows. */
+export function streamsOf(rule: Rule): Table[] {
+  return uniq([...entitiesOf(rule).map(({ table }) => table), ...(keepsLedger(rule) ? [STATE_TABLE] : [])]);
+}
+
+export function taskKindOf(map: FanoutMap, { kind }: Task): TaskKind | undefined {
+  return kindsOf(map)
+    .flatMap(({ tasks }) => tasks)
+    .find(({ name }) => name === kind);
+}
+
+/** Each target that these items give to the pass, with its item. */
+export function scannedBy(pass: Pass, items: readonly Item[]): (Observation & { readonly item: Item })[] {
+  return items.flatMap((item) =>
+    [pass.target(item) ?? []].flat().map((target) => ({ target, item, basis: 'read' as const })),
+  );
+}
+
+/** What the rule makes of these items of its own table, by their keys. They need not be stored. Writes nothing. */
+export async function plansOfItems(
+  context: Context,
+  rule: WritingRule,
+  items: readonly Item[],
+): Promise<Map<string, Plan>> {
+  const plans = new Map<string, Plan>();
+  for (const pass of passesOf(rule).filter(({ table, ledger }) => table === rule.to.table && ledger !== 'counts')) {
+    const scanned = scannedBy(pass, items).filter(
+      ({ target, item }) => keyId(target.key) === keyId(keyOf(pass.table, item)),
+    );
+    for (const plan of scanned.length > 0 ? await pass.inspect(context, scanned) : [])
+      plans.set(keyId(plan.observation.target.key), plan);
+  }
+  return plans;
+}
+
+/** What the fields of tasks are made of. */
+export const FIELD = {
+  key: ITEM_KEY,
+  count: z.int().nonnegative(),
+  time: z.number().optional(),
+  flag: z.boolean().optional(),
+};
+
+/** A task of the engine's own, with no targets. It is done unless it stops `outcome`, or a request fails. */
+export interface SystemTask<K extends Task = Task> {
+  readonly name: string;
+  readonly fields: Fields<K, Task> & { readonly rule?: z.ZodType<string> };
+  run(context: Context, task: K, outcome: Outcome): Promise<void>;
+}

@@ -1,0 +1,65 @@
+import type { Settings } from '../../map/fanout-map.js';
+
+/** Sizes and waits. Safety rests on none of them, except as noted, so tests and the simulation shrink them freely. */
+export const TUNING = {
+  /** Keys that one job of a walk reads. */
+  walkPage: 5000,
+  /** Keys of a walk that the stream handler takes on itself, so that a small change never waits in the queue. */
+  inlineWalkPage: 100,
+  /** The most copies in one job of a walk. A worker writes nothing between jobs, and other work waits for one to end. */
+  walkBatch: 1250,
+  /** A page of a walk with at least this many keys has later walks of its source debounced. */
+  debounceFrom: 250,
+  /** After a walk during which its source changed, the next waits so many times as long as that took, up to a limit. */
+  restFactor: 12,
+  longestRestSeconds: 20,
+  /** The first writes of a guessed batch, after which its source is read again. */
+  firstGuesses: 200,
+  /** Items that are observed together, and that one job holds when it comes from the stream. */
+  batch: 100,
+  /** Sources in one job. */
+  walksPerJob: 25,
+  scanPage: 500,
+  /** Items that a trial reads of a table, and of each of a few ever smaller parts of a larger one. */
+  trialSample: 2000,
+  /** Writes in flight in one handler: enough for `UNITS_PER_WORKER` while a write takes up to 24 ms. */
+  concurrency: 12,
+  /** What the stream handler does itself for one batch of records. The rest is queued. */
+  inlineItems: 200,
+  inlineWrites: 100,
+  inlineMilliseconds: 3000,
+  /** A walk guesses only in a batch at least this large. */
+  guessFrom: 20,
+  /** A job with fewer items than this is cheaper than its idempotency key. */
+  keyFrom: 25,
+  /** How often an item is observed again before it is queued. */
+  rounds: 4,
+  /** Tries of one request, and the first wait between them. */
+  attempts: 6,
+  backoffMilliseconds: 50,
+  /** Requeues in a row that get no further before a job becomes a dead letter: about 45 minutes in all. */
+  stalls: 12,
+  /** No job waits in the queue for longer. SQS allows 900. Lower it only where indexes never lag: it caps `settleSeconds`. */
+  longestDelaySeconds: 900,
+  /** How long a handler trusts what it read about pauses and rules. A pause must take hold within 15 seconds. */
+  cacheMilliseconds: 8000,
+  /** How long a scheduled audit lets live work catch up before it calls a difference drift. */
+  auditGraceSeconds: 300,
+  /** How long a deletion waits for its source to come back, where the rule does not say. Safety does rest on this. */
+  graceSeconds: 300,
+};
+
+export type Tuning = Readonly<typeof TUNING>;
+
+/** The grace of a rule, which may have its own. */
+export function graceSecondsOf(tuning: Tuning, rule: { readonly graceSeconds?: number | undefined }): number {
+  return rule.graceSeconds ?? tuning.graceSeconds;
+}
+
+/** What one worker can write in a second. */
+const UNITS_PER_WORKER = 500;
+
+/** How many workers the write rate needs. Lambda takes 2 to 1,000. */
+export function workersFor({ maxWriteUnitsPerSecond }: Settings): number {
+  return Math.min(1000, Math.max(2, Math.ceil(maxWriteUnitsPerSecond / UNITS_PER_WORKER)));
+}

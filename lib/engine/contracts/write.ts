@@ -1,0 +1,74 @@
+import Big from 'big.js';
+import { type AttributeValue, attributeOf, type Item, type Key } from '../../map/attribute-value.js';
+import type { Stamp, Table } from '../../map/entity.js';
+import { type Edit, edited, type Path, readPath } from '../../map/path.js';
+
+export type Condition = { readonly path: Path } & (
+  | { readonly test: 'equals'; readonly value: AttributeValue }
+  | { readonly test: 'absent' | 'present' | 'map' }
+);
+
+/** One write as data, so that building it is separate from sending it. All its conditions must hold. */
+export type Write = { readonly table: Table; readonly key: Key; readonly conditions: readonly Condition[] } & (
+  | { readonly action: 'update'; readonly edits: readonly Edit[]; readonly add?: readonly Addition[] }
+  | { readonly action: 'put'; readonly item: Item }
+  /** A check writes nothing, and is only for transactions. */
+  | { readonly action: 'delete' | 'check' }
+);
+
+interface Addition {
+  readonly attribute: string;
+  readonly amount: string;
+}
+
+/** Conditions that the item is still absent, or still there with each of `paths` as it was observed. */
+export function asObserved(table: Table, item: Item | undefined, paths: readonly Path[]): Condition[] {
+  const key = [table.partitionKey.name];
+  if (!item) return [{ path: key, test: 'absent' }];
+  return [{ path: key, test: 'present' }, ...paths.map((path) => pin(item, path))];
+}
+
+function pin(item: Item, path: Path): Condition {
+  const value = readPath(item, path);
+  return value ? { path, test: 'equals', value } : { path, test: 'absent' };
+}
+
+export function itemAfter(write: Write, before: Item | undefined): Item | undefined {
+  if (write.action !== 'update') return write.action === 'put' ? write.item : undefined;
+  return edited(before ?? write.key, write.edits) ?? before;
+}
+
+/** Whether the item holds a stamp's attribute with another type, so that the map must be wrong about it. */
+export function resistsStamps(stamps: readonly Stamp[], item: Item): boolean {
+  return stamps.some(({ attribute, form, type }) => {
+    const value = attributeOf(item, attribute);
+    return value !== undefined && !(type in value) && !('NULL' in value && form !== 'increment');
+  });
+}
+
+/**
+ * The write with its entity's `onWrite`. The application may raise a version at any moment, and `observed` may be a
+ * guess. So an update has DynamoDB do the adding, and a put, which cannot, is on condition of the number that it adds to.
+ */
+export function stamped(write: Write, stamps: readonly Stamp[], observed: Item | undefined, now: number): Write {
+  if (stamps.length === 0) return write;
+  const times = { iso: { S: new Date(now).toISOString() }, milliseconds: whole(now), seconds: whole(now / 1000) };
+  const dated = stamps.flatMap(({ attribute, form }) =>
+    form === 'increment' ? [] : { path: [attribute], value: times[form] },
+  );
+  const counters = stamps.flatMap(({ attribute, form }) => (form === 'increment' ? attribute : []));
+  if (write.action === 'update') {
+    const add = [...(write.add ?? []), ...counters.map((attribute) => ({ attribute, amount: '1' }))];
+    return { ...write, edits: [...write.edits, ...dated], add };
+  }
+  if (write.action !== 'put') return write;
+  const raised = counters.map((attribute) => {
+    const held = observed && attributeOf(observed, attribute);
+    return { path: [attribute], value: { N: new Big(held && 'N' in held ? held.N : 0).plus(1).toFixed() } };
+  });
+  const pins = raised.map(({ path }) => pin(observed ?? {}, path));
+  const item = edited(write.item, [...dated, ...raised]) ?? write.item;
+  return { ...write, item, conditions: [...write.conditions, ...pins] };
+}
+
+const whole = (number: number): AttributeValue => ({ N: String(Math.floor(number)) });

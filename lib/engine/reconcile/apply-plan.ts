@@ -1,0 +1,191 @@
+import { chunk, clamp, groupBy, uniqBy } from 'es-toolkit';
+import { type Key, writeUnits } from '../../map/attribute-value.js';
+import { keyId } from '../../map/key.js';
+import { formatPath } from '../../map/path.js';
+import type { Rule, WritingRule } from '../../map/rule.js';
+import { RequestError } from '../contracts/cause.js';
+import { type Context, outOfTime } from '../contracts/context.js';
+import type { Deletions, Plan, SharedPlan, Status } from '../contracts/plan.js';
+import { stamped, type Write } from '../contracts/write.js';
+import { queueDeletions } from '../jobs/outbox.js';
+import { waitForCapacity } from '../requests/pacer.js';
+import { isPaused } from '../state/pause.js';
+import type { PendingLosses } from '../undo/pending-losses.js';
+
+/** A transaction takes 100 actions, and one is the check. The stream handler has no time to wait for the capacity of so many. */
+export const WRITES_PER_CHECK = { worker: 99, command: 99, stream: 10 };
+
+/** A transaction waits for the capacity of all its writes. If that outlasted an invocation, it would never be sent. */
+const SECONDS_PER_CHECK = 10;
+
+function writesPerCheck({ role, pacers }: Context, plans: readonly Plan[]): number {
+  const units = SECONDS_PER_CHECK * Math.min(pacers.overall.rate.unitsPerSecond, pacers.partition.rate.unitsPerSecond);
+  const dearest = 2 * Math.max(...plans.map(({ bytes = 0 }) => writeUnits(bytes)));
+  return clamp(Math.floor(units / dearest), 1, WRITES_PER_CHECK[role]);
+}
+
+/** Puts the plans that check one source in few transactions. With one each, the workers would keep cancelling each other's. */
+export function inCascades(context: Context, { mode }: Rule, plans: readonly Plan[]): Map<Plan, SharedPlan> {
+  const simple = plans.filter(
+    ({ write, checks: [check, another] = [], observation }) =>
+      mode === 'write' &&
+      write &&
+      check &&
+      !another &&
+      keyId(check.key) !== keyId(write.key) &&
+      observation.basis !== 'guess',
+  );
+  const byCheck = groupBy(simple, ({ checks = [] }) =>
+    JSON.stringify(checks.map(({ table, key, conditions }) => [table.name, key, conditions])),
+  );
+  const groups = Object.values(byCheck).flatMap((same) =>
+    chunk(
+      uniqBy(same, ({ observation }) => keyId(observation.target.key)),
+      writesPerCheck(context, same),
+    ),
+  );
+  const shared = groups.filter((together) => together.length > 1).map((together): SharedPlan => ({ plans: together }));
+  return new Map(shared.flatMap((one) => one.plans.map((plan) => [plan, one])));
+}
+
+/** Carries out one plan, subject to observe mode, the write rate and pauses. One item's failure is its own. */
+export async function applyPlan(
+  context: Context,
+  rule: WritingRule,
+  plan: Plan,
+  losses: PendingLosses,
+  shared?: SharedPlan,
+): Promise<Status> {
+  const { write, problem } = plan;
+  if (!write && !problem) return 'right';
+  if (rule.mode === 'observe') return onlyObserve(context, rule, plan);
+  if (!write) return { cause: problem ?? 'rejected', permanent: true };
+  if (shared) {
+    shared.status ??= carryOut(context, rule, shared.plans, losses);
+    const status = await shared.status;
+    // Another rule's pause, another item's change, or the size of the whole must not keep this one from being written.
+    const othersFault =
+      typeof status === 'object'
+        ? status.permanent || status.cause === 'paused'
+        : status === 'refused' && shared.plans.length > 1;
+    if (!othersFault) return status;
+  }
+  return carryOut(context, rule, [plan], losses);
+}
+
+async function carryOut(
+  context: Context,
+  rule: WritingRule,
+  plans: readonly Plan[],
+  losses: PendingLosses,
+): Promise<Status> {
+  const [{ checks = [], observation }] = plans as [Plan];
+  if (context.budget.writes <= 0) return { cause: 'out-of-time' };
+  context.budget.writes -= plans.length;
+  try {
+    const send = (): Promise<Status> => context.inFlight(() => sendPaced(context, rule, plans, losses));
+    return await (checks.length > 0 ? context.oneAtATime(send) : send());
+  } catch (error) {
+    if (!(error instanceof RequestError)) throw error;
+    if (!error.passing) context.telemetry.log('warn', error.message, { rule: rule.name, key: observation.target.key });
+    return { cause: error.reason, permanent: error.permanent };
+  }
+}
+
+/** In observe mode, this stands in for the write. */
+export function onlyObserve(context: Context, rule: Rule, { observation, write, problem, stale }: Plan): Status {
+  const about = { key: observation.target.key, action: write?.action, problem, paths: stale.map(formatPath) };
+  reportObserved(context, rule, 'Would write', about);
+  return 'right';
+}
+
+/** All that any kind of rule does in observe mode, for one item. */
+export function reportObserved({ telemetry }: Context, rule: Rule, message: string, about: { key: Key }): void {
+  telemetry.log('info', message, { rule: rule.name, ...about });
+  telemetry.record('WouldWrite', 1, rule.name);
+}
+
+async function sendPaced(
+  context: Context,
+  rule: WritingRule,
+  plans: readonly Plan[],
+  losses: PendingLosses,
+): Promise<Status> {
+  const { store, telemetry, clock } = context;
+  const [{ checks = [], rules = [rule] }] = plans as [Plan];
+  const writing = plans.flatMap((plan) => (plan.write ? { ...plan, write: plan.write } : []));
+  for (const [i, plan] of writing.entries()) {
+    const share = { ...plan, checks: i === 0 ? checks : [] };
+    if (outOfTime(context) || !(await waitForCapacity(context, plan.write, share, checks.length > 0)))
+      return { cause: 'out-of-time' };
+  }
+  // After the wait, so that a pause holds however slow the write rate is.
+  for (const { name } of rules) if (await isPaused(context, name)) return { cause: 'paused' };
+  await losses.before(plans);
+  // After the wait too: a client that syncs by time would miss a write that is stamped long before it lands.
+  const writes = writing.map(({ write, observation }) =>
+    stamped(write, rule.to.onWrite, observation.item, clock.now()),
+  );
+  const [write, ...others] = writes as [Write];
+  let [written, attempts] = [false, 0];
+  const count = (): void => void attempts++;
+  try {
+    written = await (checks.length > 0
+      ? store.transact([...inOneTransaction(write, checks), ...others], count)
+      : store.write(write, count));
+  } finally {
+    for (const plan of plans) await reportDeletions(context, rule, plan, written);
+  }
+  if (!written && attempts === 1) losses.refused(plans);
+  const lost = written ? plans.filter(({ loss }) => loss).length : 0;
+  if (lost > 0) telemetry.record('Losses', lost, rule.name);
+  const edited = plans.filter(
+    ({ unlinks, stale, deletions = [] }) => unlinks || stale.length > deletions.length,
+  ).length;
+  for (const { name } of rules) {
+    if (!written) telemetry.record('Conflicts', 1, name);
+    else if (edited > 0) telemetry.record('Written', edited, name);
+  }
+  for (const { write, stale } of written ? writing : []) {
+    context.trace?.({
+      rule: rules.map(({ name }) => name).join(', '),
+      action: write.action,
+      key: write.key,
+      paths: stale.map(formatPath),
+    });
+  }
+  return written ? 'written' : 'refused';
+}
+
+/** A transaction takes one action per item, and an item may refer to its own key. */
+function inOneTransaction(write: Write, checks: readonly Write[]): Write[] {
+  const own = checks.filter(({ table, key }) => table === write.table && keyId(key) === keyId(write.key));
+  const conditions = [write, ...own].flatMap((part) => part.conditions);
+  return [{ ...write, conditions }, ...checks.filter((check) => !own.includes(check))];
+}
+
+/** Leaves a trace of whatever the plan's write deleted. */
+async function reportDeletions(context: Context, rule: Rule, plan: Plan, sure: boolean): Promise<void> {
+  const { observation, within, deletions = [], unlinks } = plan;
+  if (deletions.length === 0) return;
+  const [each, sources] = [within && formatPath(within), deletions.map((source) => source ?? null)];
+  const report = { rule: rule.name, key: observation.target.key, each, sources, sure, ...(unlinks && { unlinks }) };
+  if (context.role === 'command') await handToWorker(context, report);
+  else logDeletions(context, report);
+}
+
+export function logDeletions({ telemetry }: Context, { sources, sure, unlinks, ...place }: Deletions): void {
+  const message = `A cascade ${sure ? '' : 'may have '}${unlinks ? 'unlinked' : 'deleted'} a copy`;
+  for (const source of sources) telemetry.log('info', message, { ...place, source });
+  if (sure) telemetry.record('Deleted', sources.length, place.rule);
+}
+
+/** A command has no log that lasts, and no metrics. */
+async function handToWorker(context: Context, deletions: Deletions): Promise<void> {
+  try {
+    await queueDeletions(context, deletions);
+  } catch (error) {
+    if (!(error instanceof RequestError)) throw error;
+    context.telemetry.log('error', `The worker's log will lack ${JSON.stringify(deletions)}. ${error.message}`);
+  }
+}

@@ -1,0 +1,134 @@
+/**
+ * Stops a fight over an item. A **rewrite** is a write that puts back what a recent record of the item shows. Only
+ * rewrites are counted, in the state table, so other writes cost nothing more and any handler may make the next one.
+ */
+
+import { groupBy } from 'es-toolkit';
+import type { Item, Key } from '../../map/attribute-value.js';
+import { fingerprint, hash } from '../../map/fingerprint.js';
+import { keyId } from '../../map/key.js';
+import { owns } from '../../map/outputs.js';
+import { readPath } from '../../map/path.js';
+import type { WritingRule } from '../../map/rule.js';
+import { affects, type Change } from '../contracts/change.js';
+import type { Context } from '../contracts/context.js';
+import type { Plan } from '../contracts/plan.js';
+import type { Outcome, Target } from '../contracts/task.js';
+import { itemAfter } from '../contracts/write.js';
+import { type Revision, readDocument, updateDocument } from '../state/documents.js';
+import { expiry, stateKey } from '../state/state-table.js';
+import { REWRITE_RUN, type RewriteRun } from '../state/stored-shapes.js';
+
+const MOST_REWRITES = 20;
+const LONGEST_GAP_MILLISECONDS = 120_000;
+const TRUCE_MILLISECONDS = 900_000;
+/**
+ * A source that flips between two values causes rewrites too. Its own records mend the item, which one of these looks
+ * notices. Their waits are random, so that they cannot keep time with the source.
+ */
+const LOOKS = { count: 12, longestSeconds: 3 };
+/** Of one item in one batch of records. */
+const MOST_DIGESTS = 3;
+
+/**
+ * Gives each target the digests of the states that its records show. The newest is among them: the record of our own
+ * write may be checked after that write was undone. Pure.
+ */
+export function withReplaced<T extends Target>(
+  rule: WritingRule,
+  targets: readonly T[],
+  changes: readonly Change[],
+): readonly T[] {
+  // Only an item of the rule's own can be put back, or taken away, whole.
+  const edits = changes.filter(
+    (change) => owns(rule, rule.to) || (change.before && change.after && affects(change, rule.toInputs)),
+  );
+  if (targets.length === 0 || edits.length === 0) return targets;
+  const byItem = groupBy(edits, ({ key }) => keyId(key));
+  return targets.map((target) => {
+    const latest = byItem[keyId(target.key)]?.slice(-MOST_DIGESTS);
+    if (!latest) return target;
+    const states = [...latest.map(({ before }) => before), latest.at(-1)?.after];
+    return { ...target, replaced: states.map((item) => digestOf(rule, target.key, item)) };
+  });
+}
+
+/** The digest of the state that the plan would put back, if it is a rewrite. */
+export function rewrittenBy(rule: WritingRule, { write, observation: { target, item } }: Plan): string | undefined {
+  const digest = write && target.replaced && digestOf(rule, target.key, itemAfter(write, item));
+  return digest && target.replaced?.includes(digest) ? digest : undefined;
+}
+
+/** The run of rewrites that one plan would add to. */
+export class Contest {
+  private constructor(
+    private readonly context: Context,
+    private readonly rule: WritingRule,
+    private readonly target: Target,
+    private readonly run: RewriteRun,
+  ) {}
+
+  /** Gives nothing unless the plan is a rewrite. */
+  static async over(context: Context, rule: WritingRule, plan: Plan): Promise<Contest | undefined> {
+    const { target } = plan.observation;
+    if (!target.replaced || rule.mode === 'observe') return undefined;
+    const digest = rewrittenBy(rule, plan);
+    if (digest === undefined) {
+      // It seemed contested, but its source has moved.
+      if (target.looks) await updateRun(context, rule, target, (run) => run && { ...run, until: 0 });
+      return undefined;
+    }
+    const stored = await readDocument(context, REWRITE_RUN, runKey(rule, target));
+    return new Contest(context, rule, target, continued(context, stored, digest));
+  }
+
+  get withholds(): boolean {
+    return this.run.rewrites >= MOST_REWRITES;
+  }
+
+  async count(): Promise<void> {
+    const { context, rule, target, run } = this;
+    await updateRun(context, rule, target, (stored) => {
+      const current = continued(context, stored, run.digest);
+      return { ...current, rewrites: current.rewrites + 1, until: context.clock.now() + LONGEST_GAP_MILLISECONDS };
+    });
+  }
+
+  /** In place of the write: looks again shortly, and in the end gives the item up. */
+  async lookAgain(outcome: Outcome): Promise<void> {
+    const { context, rule, target, run } = this;
+    const { looks = 0 } = target;
+    if (!run.contested) {
+      const seconds = LOOKS.longestSeconds * (1 - context.random.fraction());
+      if (looks < LOOKS.count) return outcome.postpone(target, seconds, { looks: looks + 1, replaced: [run.digest] });
+      const until = (): number => context.clock.now() + TRUCE_MILLISECONDS;
+      await updateRun(context, rule, target, () => ({ ...run, contested: true, until: until() }));
+      context.telemetry.log('error', 'An item keeps being written back, and is left alone', {
+        rule: rule.name,
+        key: target.key,
+      });
+    }
+    context.telemetry.record('Contested', 1, rule.name);
+    outcome.fail(target, 'contested');
+  }
+}
+
+const runKey = (rule: WritingRule, { key }: Target): Key => stateKey(`rewrites#${hash(rule.storedName, keyId(key))}`);
+
+function updateRun(
+  context: Context,
+  rule: WritingRule,
+  target: Target,
+  change: Revision<RewriteRun>,
+): Promise<unknown> {
+  return updateDocument(context, REWRITE_RUN, runKey(rule, target), change, expiry(context.clock, 1));
+}
+
+function continued({ clock }: Context, run: RewriteRun | undefined, digest: string): RewriteRun {
+  return run?.digest === digest && clock.now() < run.until ? run : { digest, rewrites: 0, until: 0 };
+}
+
+/** Of all that the rule reads or writes on the item. */
+function digestOf(rule: WritingRule, key: Key, item: Item | undefined): string {
+  return fingerprint([keyId(key), item && rule.toInputs.map((path) => readPath(item, path))]).slice(0, 8);
+}

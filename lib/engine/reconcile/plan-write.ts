@@ -1,0 +1,259 @@
+/** Turns what a planner wants of an item into one conditional write. Pure. */
+
+import { compact, difference, partition, uniqBy } from 'es-toolkit';
+import {
+  type AttributeValue,
+  attributeOf,
+  type Item,
+  itemSize,
+  type Key,
+  sameItem,
+  sameValue,
+  valueSize,
+} from '../../map/attribute-value.js';
+import type { Table } from '../../map/entity.js';
+import { deciding, type GuardedPath } from '../../map/guard.js';
+import { isLegalKeyValue, keyAttributes, keyId, keyOf } from '../../map/key.js';
+import {
+  applyEdits,
+  type Edit,
+  edited,
+  elementsOf,
+  formatPath,
+  itemFrom,
+  outermost,
+  type Path,
+  readPath,
+  type Step,
+  withElements,
+} from '../../map/path.js';
+import type { WritingRule } from '../../map/rule.js';
+import type { Observation, Part, Plan, Shape, Wanted, WantedEdit } from '../contracts/plan.js';
+import { asObserved, type Condition, resistsStamps, type Write } from '../contracts/write.js';
+
+type Update = Omit<Plan, 'observation' | 'sources'>;
+
+const WHOLE: readonly Path[] = [[]];
+
+/** A transaction takes 100 actions, and one is the write. */
+const MOST_CHECKS = 99;
+const MOST_REMOVALS = 30;
+
+/** `doubts` are the paths on whose account nothing may be taken away. */
+export function planOf(
+  rule: WritingRule,
+  observation: Observation,
+  { shape, sources = [], alongside = [], waitSeconds, irreversible }: Wanted,
+  doubts: readonly GuardedPath[] = [],
+): Plan {
+  const { write, ...update } = planShape(rule, observation, shape, doubts);
+  const resists = write && write.action !== 'delete' && resistsStamps(rule.to.onWrite, observation.item ?? {});
+  return {
+    observation,
+    shape,
+    irreversible,
+    sources,
+    waitSeconds,
+    ...update,
+    ...(write && alongside.length > 0 && { checks: [...(update.checks ?? []), ...alongside] }),
+    ...(resists ? { problem: 'on-write-type' } : write && { write }),
+  };
+}
+
+function planShape(
+  rule: WritingRule,
+  { target, item }: Observation,
+  shape: Shape | undefined,
+  doubts: readonly GuardedPath[],
+): Update {
+  if (shape?.is === 'unwritable') return { stale: [shape.at ?? []], problem: shape.cause };
+  if (shape?.is === 'whole') return planWhole(rule, target.key, item, shape, doubts);
+  if (!shape || !item) return { stale: [] };
+  if (shape.is === 'elements') return planElements(rule, item, shape, doubts);
+
+  const { edits, absent, withheld, ...verdict } = restrain({ M: item }, shape, doubts);
+  const { table } = rule.to;
+  const conditions = (): Condition[] => asObserved(table, item, rule.toInputs);
+  const update: Update = absent
+    ? {
+        stale: WHOLE,
+        write: { action: 'delete', table, key: keyOf(table, item), conditions: conditions() },
+        bytes: itemSize(item),
+      }
+    : planUpdate(rule, item, edits);
+  const effects = update.write && {
+    checks: compact([shape.check]),
+    deletions: shape.cascade && [shape.cascade.source],
+    unlinks: unlinks(shape),
+  };
+  return { ...update, ...verdict, ...effects, stale: [...update.stale, ...withheld] };
+}
+
+const unlinks = ({ is, cascade }: Part): boolean => is === 'edited' && cascade !== undefined;
+
+interface Restrained extends Required<Pick<Plan, 'held' | 'removes'>> {
+  /** What may go ahead. */
+  readonly edits: readonly WantedEdit[];
+  readonly absent: boolean;
+  readonly withheld: readonly Path[];
+}
+
+/** Keeps a path in doubt from taking a value away. */
+function restrain(holder: AttributeValue, part: Part, doubts: readonly GuardedPath[]): Restrained {
+  if (part.is === 'absent') {
+    const held = deciding(doubts);
+    return { edits: [], absent: held.length === 0, withheld: held.length > 0 ? WHOLE : [], held, removes: true };
+  }
+  const taking = differing(holder, part.edits).filter(({ path }) => 'M' in holder && readPath(holder.M, path));
+  // A rare member of a `{ map }` holds the others back only where it would itself lose a value.
+  const against = ({ path, value, field }: WantedEdit): GuardedPath[] =>
+    deciding(doubts, field).filter(({ member }) => {
+      if (!member) return true;
+      const present = readPath({ '': holder }, ['', ...path, ...member]);
+      return present && !sameValue(present, value && readPath({ '': value }, ['', ...member]));
+    });
+  const withheld = taking.filter((edit) => against(edit).length > 0);
+  return {
+    edits: difference(part.edits, withheld),
+    absent: false,
+    withheld: withheld.map(({ path }) => path),
+    held: withheld.flatMap(against),
+    removes: taking.some(({ value }) => !value),
+  };
+}
+
+/** The list or map is pinned and set whole: positions shift, and the expression stays small however many change. */
+function planElements(
+  rule: WritingRule,
+  item: Item,
+  { path: within, elements }: Extract<Shape, { is: 'elements' }>,
+  doubts: readonly GuardedPath[],
+): Update {
+  const collection = readPath(item, within) ?? { L: [] };
+  const values = new Map(elementsOf(collection));
+  const checks = new Map<string, Write>();
+  const kept: [Step, AttributeValue][] = [];
+  const [stale, held, deletions] = [[] as Path[], [] as GuardedPath[], [] as (Key | undefined)[]];
+  let [removes, partial] = [false, false];
+  for (const [step, part] of elements) {
+    const value = values.get(step) ?? { NULL: true };
+    const verdict = restrain(value, part, doubts);
+    const changes = differing(value, verdict.edits);
+    const acts = verdict.absent || changes.length > 0;
+    const { check } = part;
+    if (acts && check && checks.size < MOST_CHECKS) checks.set(keyId(check.key), check);
+    held.push(...verdict.held);
+    removes ||= verdict.removes;
+    if (acts && check && !checks.has(keyId(check.key))) {
+      partial = true;
+      kept.push([step, value]);
+      continue;
+    }
+    const paths = verdict.absent ? WHOLE : [...changes.map(({ path }) => path), ...verdict.withheld];
+    stale.push(...paths.map((path) => [...within, step, ...path]));
+    if (acts && part.cascade) deletions.push(part.cascade.source);
+    const after = applyEdits(value, changes);
+    if (!after) return { stale, problem: 'parent-not-a-map' };
+    if (!verdict.absent) kept.push([step, after]);
+  }
+  if (stale.length === 0) return { stale };
+  const update = planUpdate(rule, item, [{ path: within, value: withElements(collection, kept) }]);
+  const effects = { checks: [...checks.values()], deletions, unlinks: elements.some(([, part]) => unlinks(part)) };
+  return { ...update, ...effects, stale, held, removes, within, partial };
+}
+
+function planWhole(
+  rule: WritingRule,
+  key: Key,
+  stored: Item | undefined,
+  { edits: wanted, keeps }: Extract<Shape, { is: 'whole' }>,
+  doubts: readonly GuardedPath[],
+): Update {
+  const { table } = rule.to;
+  const edits = wanted.map((edit) => withoutEmptyKey(table, edit));
+  if (edits.some((edit) => breaksIndex(table, edit))) return { stale: WHOLE, problem: 'illegal-index-key' };
+  const right = itemFrom({ ...keeps, ...key }, edits);
+  if (!right) return { stale: WHOLE, problem: 'parent-not-a-map' };
+
+  const { withheld, held, removes } = restrain({ M: stored ?? {} }, { is: 'edited', edits }, doubts);
+  const kept = withheld.map((path) => ({ path, value: readPath(stored ?? {}, path) }));
+  const item = edited(right, kept) ?? right;
+  const unstamped = rule.to.onWrite.map(({ attribute }) => ({ path: [attribute], value: undefined }));
+  const compared = stored && edited(stored, [...edits.filter(({ incidental }) => incidental), ...unstamped]);
+  const verdict = { stale: compared ? differences(compared, right) : WHOLE, held, removes };
+  if (compared && sameItem(compared, item)) return verdict;
+  const bytes = Math.max(itemSize(item), itemSize(stored ?? {}));
+  if (!stored) {
+    const conditions = asObserved(table, stored, rule.toInputs);
+    return { ...verdict, bytes, write: { action: 'put', table, key, item, conditions } };
+  }
+  const all = differences(edited(stored, unstamped) ?? stored, item);
+  // An expression holds 4 KB, and the application may have put any number of attributes on the item.
+  const [own, others] = partition(all, ([name]) => edits.some(({ path }) => path[0] === name));
+  const paths = [...own, ...others.slice(0, MOST_REMOVALS)];
+  const conditions = asObserved(table, stored, outermost([...rule.toInputs, ...paths]));
+  const update = paths.map((path) => ({ path, value: readPath(item, path) }));
+  const partial = paths.length < all.length;
+  return { ...verdict, bytes, partial, write: { action: 'update', table, key, edits: update, conditions } };
+}
+
+/** Plans the update that gives an item the wanted values, on condition that all that the rule reads is as observed. */
+function planUpdate(rule: WritingRule, item: Item, wanted: readonly WantedEdit[]): Update {
+  const { table } = rule.to;
+  const legal = wanted.map((edit) => withoutEmptyKey(table, edit));
+  const edits = differing({ M: item }, legal);
+  const stale = edits.map(({ path }) => path);
+  if (edits.length === 0) return { stale };
+  if (edits.some((edit) => breaksIndex(table, edit))) return { stale, problem: 'illegal-index-key' };
+  const all = [...edits, ...wanted.filter(({ incidental }) => incidental)];
+  const after = edited(item, all);
+  if (!after) return { stale, problem: 'parent-not-a-map' };
+
+  // DynamoDB cannot set a.b where there is no a, so the outermost missing map is set whole.
+  const paths = outermost(all.map(({ path }) => firstMissing(item, path)));
+  const created = paths.filter((path) => !readPath(item, path));
+  const conditions = [...asObserved(table, item, outermost([...rule.toInputs, ...created])), ...parentsStay(created)];
+  const update = paths.map((path) => ({ path, value: readPath(after, path) }));
+  const write = { action: 'update', table, key: keyOf(table, item), edits: update, conditions } as const;
+  return { stale, write, bytes: Math.max(itemSize(item), itemSize(after)) };
+}
+
+/** Those that are a reason to write. */
+function differing(holder: AttributeValue, wanted: readonly WantedEdit[]): WantedEdit[] {
+  const members = 'M' in holder ? holder.M : {};
+  return wanted.filter(({ path, value, incidental }) => !incidental && !sameValue(readPath(members, path), value));
+}
+
+function differences(a: Item, b: Item): Path[] {
+  const names = new Set([...Object.keys(a), ...Object.keys(b)]);
+  return [...names].filter((name) => !sameValue(attributeOf(a, name), attributeOf(b, name))).map((name) => [name]);
+}
+
+/** An index key cannot be empty or NULL. Removing it takes the item out of the index, which is what those mean. */
+function withoutEmptyKey(table: Table, edit: WantedEdit): WantedEdit {
+  const { path, value } = edit;
+  const empty = value && ('NULL' in value || (('S' in value || 'B' in value) && valueSize(value) === 0));
+  const indexed = (): boolean =>
+    [...table.indexes.values()].some((index) => keyAttributes(index).some(({ name }) => name === path[0]));
+  return empty && path.length === 1 && indexed() ? { ...edit, value: undefined } : edit;
+}
+
+function breaksIndex(table: Table, { path, value }: Edit): boolean {
+  if (!value) return false;
+  return [...table.indexes.values()].some((index) =>
+    keyAttributes(index).some(
+      (key) => key.name === path[0] && (path.length > 1 || !isLegalKeyValue(index, key, value)),
+    ),
+  );
+}
+
+function firstMissing(item: Item, path: Path): Path {
+  const length = path.findIndex((_, i) => !readPath(item, path.slice(0, i + 1))) + 1;
+  return length > 0 ? path.slice(0, length) : path;
+}
+
+/** "a.b is absent" also holds once a has gone, and the write would then be rejected instead of refused. */
+function parentsStay(created: readonly Path[]): Condition[] {
+  const parents = created.filter((path) => path.length > 1).map((path) => path.slice(0, -1));
+  return uniqBy(parents, formatPath).map((path) => ({ path, test: 'map' }));
+}

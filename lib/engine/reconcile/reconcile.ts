@@ -1,0 +1,258 @@
+/**
+ * The one operation that writes to the application's tables: observe, then read the sources, plan, and write on
+ * condition of what was observed.
+ */
+
+import { chunk, omit, partition } from 'es-toolkit';
+import type { Key } from '../../map/attribute-value.js';
+import type { MapConfig } from '../../map/config.js';
+import type { Entity, Table } from '../../map/entity.js';
+import { keyAttributes } from '../../map/key.js';
+import { differAt } from '../../map/path.js';
+import type { Rule, WritingRule } from '../../map/rule.js';
+import { type Context, outOfTime } from '../contracts/context.js';
+import type { Observation, Plan, SharedPlan, Status, Wanted } from '../contracts/plan.js';
+import { keysOfTargets, type Outcome, type Target } from '../contracts/task.js';
+import { settledPlans } from '../derived/unsettled.js';
+import { claimWrites, noteWrites } from '../derived/write-notes.js';
+import { causeOf, concurrently } from '../requests/retry.js';
+import type { Found } from '../requests/store.js';
+import { lossesAfterRollout } from '../rollout/probation.js';
+import { permitsLosses, type Rollout, rolloutOf } from '../rollout/rollout-state.js';
+import { effectOf } from '../rollout/trial.js';
+import { judgeLosses, mayLose } from '../undo/loss.js';
+import { PendingLosses } from '../undo/pending-losses.js';
+import { applyPlan, inCascades } from './apply-plan.js';
+import { Contest, rewrittenBy } from './contest.js';
+import { doubtsOf, hold, notice } from './hold.js';
+import { planOf } from './plan-write.js';
+
+/** Reads the sources of a batch that has already been observed, and says what each item should be. */
+export type Planner<T extends Target = Target> = (observations: readonly Observation<T>[]) => Promise<Wanted[]>;
+
+export interface Reconciliation<T extends Target> {
+  readonly rule: WritingRule;
+  readonly planner: Planner<T>;
+  readonly outcome: Outcome<T>;
+  /** Of the plans that would write, those whose items some later task is sure to make right. */
+  readonly leaves?: ((plans: readonly Plan[]) => Promise<Plan[]>) | undefined;
+}
+
+/** `assumed` may stand in for the first observation of some targets. */
+export async function reconcile<T extends Target>(
+  context: Context,
+  reconciliation: Reconciliation<T>,
+  targets: readonly T[],
+  assumed: readonly Observation<T>[] = imagesOf(targets),
+): Promise<void> {
+  const { rule, outcome } = reconciliation;
+  const covered = new Set(assumed.map(({ target }) => target));
+  const doubtful: T[] = [];
+  // A source that has just changed often changes again at once, so the bulk of a long batch gets a fresh read of it.
+  const { firstGuesses } = context.tuning;
+  for (const part of [assumed.slice(0, firstGuesses), assumed.slice(firstGuesses)])
+    if (part.length > 0) doubtful.push(...(await round(context, reconciliation, part)));
+  const unread = [...targets.filter((target) => !covered.has(target)), ...doubtful];
+  await inRounds(context, chunk(unread, context.tuning.batch), outcome, async (batch) =>
+    round(context, reconciliation, await observe(context, rule.to.table, batch)),
+  );
+}
+
+/** Tries each batch until `attempt` gives back no target to try again. What keeps changing is put off. */
+export async function inRounds<T extends Target>(
+  context: Context,
+  batches: readonly T[][],
+  outcome: Outcome<T>,
+  attempt: (batch: T[]) => Promise<T[]>,
+): Promise<void> {
+  for (let batch of batches) {
+    for (let rounds = 0; batch.length > 0 && rounds < context.tuning.rounds; rounds++) {
+      if (outOfTime(context)) return;
+      batch = await attempt(batch);
+    }
+    for (const target of batch) outcome.defer(target, 'conflict');
+  }
+}
+
+export async function observe<T extends Target>(
+  { store, taskGroup }: Context,
+  table: Table,
+  targets: readonly T[],
+): Promise<Observation<T>[]> {
+  const keys = keysOfTargets(targets);
+  const found = await (taskGroup ? taskGroup.read(table, keys) : store.getAll(table, keys));
+  return targets.map((target) => ({ target, item: found(target.key), basis: 'read' }));
+}
+
+/** How a planner reads: the guard sees each item, and only what the rule reads of it is kept. */
+export function readSources(context: Context, rule: Rule, entity: Entity, keys: readonly Key[]): Promise<Found> {
+  const paths = rule.reads.flatMap((read) => (read.entity === entity ? read.paths : []));
+  const names = [...keyAttributes(entity.table).map(({ name }) => name), ...paths.map(([name]) => name)];
+  // A batch of lists can refer to thousands of sources, of up to 400 KB each.
+  return context.store.getAll(entity.table, keys, (source) => {
+    notice(context, rule, entity.table, [source]);
+    return Object.fromEntries(Object.entries(source).filter(([name]) => names.includes(name)));
+  });
+}
+
+export async function plan<T extends Target>(
+  context: Context,
+  rule: WritingRule,
+  planner: Planner<T>,
+  observations: readonly Observation<T>[],
+): Promise<Plan[]> {
+  const wanted = await planner(observations);
+  const items = observations.map(({ item }) => item);
+  notice(context, rule, rule.to.table, items);
+  const doubts = await doubtsOf(context, rule);
+  return observations.map((observation, i) => planOf(rule, observation, wanted[i] ?? {}, doubts));
+}
+
+function imagesOf<T extends Target>(targets: readonly T[]): Observation<T>[] {
+  return targets.flatMap((target) =>
+    target.image === undefined ? [] : { target, item: target.image ?? undefined, basis: 'image' },
+  );
+}
+
+/** Plans one batch of observations and carries the plans out. Gives the targets that must be observed again. */
+async function round<T extends Target>(
+  context: Context,
+  { rule, planner, outcome, leaves }: Reconciliation<T>,
+  observations: readonly Observation<T>[],
+): Promise<T[]> {
+  const at = context.clock.now();
+  const planAll = (): Promise<Plan[]> => plan(context, rule, planner, observations);
+  const { plans: planned, rollout, definition } = await withLosses(context, rule, await planAll(), outcome);
+  const { settled: plans, outdated } = await settledPlans(context, { rule, outcome }, planned, planAll);
+  const doubts = plans.flatMap(({ held = [], observation }) => (observation.basis === 'guess' ? [] : held));
+  if (doubts.length > 0 && !(await hold(context, rule, doubts))) return [...outdated, ...plans.map(targetOf<T>)];
+
+  const leftToOthers = new Set(await leaves?.(plans.filter(({ write }) => write)));
+  const [due, again] = [[] as Plan[], [...outdated]];
+  for (const one of plans) {
+    const target = targetOf<T>(one);
+    if (leftToOthers.has(one)) outcome.finish(target);
+    else if (one.loss && !permitsLosses(rollout)) awaitTrial(context, outcome, target);
+    // The journal must hold what the item held, so a loss takes a real read of it.
+    else if (one.loss && one.observation.basis !== 'read') again.push(target);
+    else due.push(one);
+  }
+  const losses = new PendingLosses(context, rule, due, { at, definition });
+  return [...again, ...(await applyPlans(context, rule, due, losses, outcome))];
+}
+
+const targetOf = <T extends Target>({ observation }: Plan): T => observation.target as T;
+
+/** For a target whose write would cause a loss that its rule may not cause yet. A command cannot wait for that. */
+export function awaitTrial<T extends Target>({ role }: Context, outcome: Outcome<T>, target: T): void {
+  if (role === 'command') outcome.defer(target, 'held');
+  else outcome.park(target);
+}
+
+/** Tells `outcome` what became of each plan. Gives the targets that must be observed again. */
+async function applyPlans<T extends Target>(
+  context: Context,
+  rule: WritingRule,
+  plans: readonly Plan[],
+  losses: PendingLosses,
+  outcome: Outcome<T>,
+): Promise<T[]> {
+  await noteWrites(context, rule, plans);
+  const shared = await sharedRequests(context, rule, plans);
+  const [again, right] = [[] as T[], [] as Plan[]];
+  const guesses = { hits: 0, misses: 0 };
+  await concurrently(plans, context.tuning.concurrency, async (plan) => {
+    const isGuess = plan.observation.basis === 'guess';
+    // A refused write is billed in full, and a read costs a fifth of that.
+    const guessingPays = guesses.misses < 3 + guesses.hits / 5;
+    if (isGuess && !(plan.write && !plan.held?.length && guessingPays)) return void again.push(targetOf(plan));
+
+    const contest = await Contest.over(context, rule, plan);
+    if (contest?.withholds) return contest.lookAgain(outcome);
+    const status = await applyPlan(context, rule, plan, losses, shared.get(plan));
+    if (status === 'right' || status === 'written') right.push(plan);
+    if (isGuess) guesses[status === 'written' ? 'hits' : 'misses']++;
+    if (status === 'written') {
+      await contest?.count();
+      outcome.written++;
+      if (plan.loss?.counts) outcome.losses.push(effectOf(rule, plan.loss));
+    }
+    if (needsAnotherRound(plan, status)) again.push(targetOf(plan));
+    else report(outcome, plan, status);
+  }).finally(() => losses.close());
+  await claimWrites(context, rule, right).catch((error: unknown) => {
+    const cause = causeOf(context, error, { rule: rule.name });
+    for (const one of right) outcome.defer(targetOf(one), cause);
+  });
+  return again;
+}
+
+/** The plans that go in one request with others: the writes of a cascade, or several rules' edits of one item. */
+async function sharedRequests(
+  context: Context,
+  rule: WritingRule,
+  plans: readonly Plan[],
+): Promise<Map<Plan, SharedPlan>> {
+  // These may yet be withheld, so no other plan's request may carry them.
+  const isUncertain = (one: Plan): boolean =>
+    rewrittenBy(rule, one) !== undefined || (one.observation.basis === 'guess' && !!one.held?.length);
+  const certain = plans.filter((one) => !isUncertain(one));
+  return new Map([...inCascades(context, rule, certain), ...((await context.taskGroup?.share(rule, certain)) ?? [])]);
+}
+
+function needsAnotherRound({ observation, partial = false }: Plan, status: Status): boolean {
+  // Only a read can show that an item is unwritable.
+  if (typeof status === 'object') return status.permanent === true && observation.basis !== 'read';
+  return status === 'refused' || (status === 'written' && partial);
+}
+
+function report(outcome: Outcome, { observation: { target }, waitSeconds }: Plan, status: Status): void {
+  if (typeof status === 'object' && status.permanent) outcome.fail(target, status.cause);
+  else if (typeof status === 'object') outcome.defer(target, status.cause);
+  else if (waitSeconds) outcome.postpone(target, waitSeconds);
+  else outcome.finish(target);
+}
+
+/** Gives each plan its loss. It reads the rule's state only where some plan replaces or deletes something. */
+async function withLosses(
+  context: Context,
+  rule: WritingRule,
+  planned: readonly Plan[],
+  { task }: Pick<Outcome, 'task'>,
+): Promise<{ plans: readonly Plan[]; rollout?: Rollout | undefined; definition?: MapConfig | undefined }> {
+  // Whatever an operator has removed as an orphan, no backfill brings back.
+  const plans = 'orphans' in task && task.orphans ? planned.map((one) => ({ ...one, irreversible: true })) : planned;
+  if (rule.mode === 'observe' || !plans.some(mayLose)) return { plans };
+  const rollout = await rolloutOf(context, rule);
+  const { losses, definition } = rollout
+    ? { losses: await judgeLosses(context, rule, plans, rollout), definition: rollout.definition }
+    : await lossesAfterRollout(context, rule, plans);
+  return { plans: plans.map((one, i) => (losses[i] ? { ...one, loss: losses[i] } : one)), rollout, definition };
+}
+
+/**
+ * Reading a copy before writing it adds a fifth to its cost. So a walk reads a few and, if they agree, guesses that the
+ * rest look the same. The write's condition catches a wrong guess.
+ */
+export async function guess<T extends Target>(
+  context: Context,
+  rule: WritingRule,
+  targets: readonly T[],
+): Promise<Observation<T>[]> {
+  // Counting what would be written takes real observations.
+  if (targets.length < context.tuning.guessFrom || rule.mode === 'observe') return [];
+  const ends = new Set([0, targets.length >> 1, targets.length - 1]);
+  const [sampled, others] = partition(targets, (_, i) => ends.has(i));
+  const samples = await observe(context, rule.to.table, sampled);
+  const model = samples[0]?.item;
+  if (!model || samples.some(({ item }) => !item || differAt(rule.toInputs, model, item))) return samples;
+  // Copies that an index spreads over many partition keys must not be paced as if they shared the model's.
+  const spread = Array.from(rule.to.table.indexes.values(), ({ partitionKey }) => partitionKey.name).filter((name) =>
+    samples.some(({ item = {} }) => differAt([[name]], model, item)),
+  );
+  const common = omit(model, spread);
+  return [
+    ...samples,
+    ...others.map((target): Observation<T> => ({ target, item: { ...common, ...target.key }, basis: 'guess' })),
+  ];
+}

@@ -1,0 +1,130 @@
+/** How a rule tells a destination of changes: note them, draw a ticket, send. Events and mirrors share it. */
+
+import { difference } from 'es-toolkit';
+import type { Item } from '../../map/attribute-value.js';
+import type { Entity, Table } from '../../map/entity.js';
+import { matchKey, matchLive } from '../../map/match-key.js';
+import { differAt, type Path } from '../../map/path.js';
+import { holds, type Predicate } from '../../map/predicate.js';
+import type { Destination, Rule } from '../../map/rule.js';
+import { RequestError } from '../contracts/cause.js';
+import { type Change, lacksImage } from '../contracts/change.js';
+import { type Context, outOfTime } from '../contracts/context.js';
+import type { TaskKind } from '../contracts/kind.js';
+import type { ItemTask, Outcome, Target } from '../contracts/task.js';
+import { asObserved } from '../contracts/write.js';
+import { encode, inRequests } from '../jobs/outbox.js';
+import { reportObserved } from '../reconcile/apply-plan.js';
+import { isPaused } from '../state/pause.js';
+import { numberAt, STATE_TABLE, stateItem, stateKey } from '../state/state-table.js';
+import { concurrently, drain, retry } from './retry.js';
+
+export interface SendingRule extends Rule {
+  readonly destination: Destination;
+  readonly where: Predicate;
+  /** A change to an item that stays inside `where` counts only at these. Without them, any does. */
+  readonly watched: readonly Path[] | undefined;
+}
+
+/** A record as a rule sees it: entering `where` creates the item, and leaving it deletes it. */
+export interface Transition {
+  readonly record: Change;
+  readonly is: 'created' | 'updated' | 'deleted';
+}
+
+const BY_EVENT = { INSERT: 'created', MODIFY: 'updated', REMOVE: 'deleted' } as const;
+
+export function isChosen({ from, where }: { from: Entity; where: Predicate }, item: Item | undefined): boolean {
+  const subject = matchLive(from, item);
+  return subject !== undefined && holds(where, subject);
+}
+
+/** The records that a rule has something to say about. Pure. */
+export function transitionsOf(rule: SendingRule, table: Table, changes: readonly Change[]): Transition[] {
+  return changes.flatMap((record): Transition[] => {
+    if (table !== rule.from.table || !matchKey(rule.from, record.key)) return [];
+    // Without its images, nothing shows that a record does not count.
+    if (lacksImage(record)) return [{ record, is: BY_EVENT[record.event] }];
+    const { before = {}, after = {} } = record;
+    const [was, is] = [isChosen(rule, before), isChosen(rule, after)];
+    if (was !== is) return [{ record, is: is ? 'created' : 'deleted' }];
+    return is && (!rule.watched || differAt(rule.watched, before, after)) ? [{ record, is: 'updated' }] : [];
+  });
+}
+
+const COUNTER = stateKey('ticket');
+
+/** A number that the counter first held after this call began, so whoever holds it or a higher one reads later still. */
+export async function drawTicket({ store, clock }: Context): Promise<number> {
+  const ticketIn = (item: Item | undefined): number => Number(numberAt(item, 'ticket') ?? 0);
+  const stored = await store.get(STATE_TABLE, COUNTER);
+  // The clock keeps the tickets of a new or restored state table above those that consumers have seen.
+  const ticket = Math.max(ticketIn(stored) + 1, Math.floor(clock.now() * 1000));
+  const item = stateItem(COUNTER, { ticket: { N: String(ticket) } });
+  const conditions = asObserved(STATE_TABLE, stored, [['ticket']]);
+  if (await store.write({ action: 'put', table: STATE_TABLE, key: COUNTER, item, conditions })) return ticket;
+  // Whoever won the race drew after our read, so theirs serves us too, and no draw waits for another.
+  const theirs = ticketIn(await store.get(STATE_TABLE, COUNTER));
+  if (theirs > ticketIn(stored)) return theirs;
+  throw new RequestError('conflict', 'The ticket counter went back.');
+}
+
+/** One message, of at most 200 KB as JSON, and the targets that it tells of. */
+export interface Notice<T extends Target> {
+  readonly targets: readonly T[];
+  readonly message: object;
+}
+
+/** For a task that sends. Only workers do, so no destination can hold up a shard, and no one else needs the permission. */
+export const IN_A_WORKER: Pick<TaskKind, 'weight'> = { weight: () => Number.POSITIVE_INFINITY };
+
+const REQUEST_BYTES = 240 * 1024;
+
+/** A destination that is down must not keep a worker from other rules. The queue does the longer waiting. */
+const RETRY_MILLISECONDS = 1000;
+
+/** Sends what `compose` makes of the targets and one ticket, subject to observe mode and pauses. */
+export async function sendWithTicket<T extends Target>(
+  context: Context,
+  rule: SendingRule,
+  task: ItemTask<T>,
+  outcome: Outcome<T>,
+  compose: (ticket: number) => Notice<T>[],
+): Promise<void> {
+  const { telemetry, destinations, clock, tuning } = context;
+  const finish = (targets: readonly T[]): void => {
+    for (const target of targets) outcome.finish(target);
+  };
+  if (task.targets.length === 0) return;
+  if (context.role !== 'worker') {
+    outcome.follow(task, 0);
+    return finish(task.targets);
+  }
+  if (rule.mode === 'observe') {
+    for (const { key } of task.targets) reportObserved(context, rule, 'Would send', { key });
+    return finish(task.targets);
+  }
+  if (await isPaused(context, rule.name)) return outcome.interrupt('paused');
+
+  const notices = compose(await drawTicket(context));
+  const messages = notices.map(({ targets, message }) => ({ targets, body: encode(message) }));
+  const soon = (): number => clock.now() + RETRY_MILLISECONDS;
+  const accepted: T[] = [];
+  try {
+    await concurrently(inRequests(messages, REQUEST_BYTES), tuning.concurrency, async (batch) => {
+      if (outOfTime(context)) return;
+      await drain(context, soon(), batch, async (rest) => {
+        const refused = await destinations.send(rule.destination, rest);
+        accepted.push(...difference(rest, refused).flatMap(({ targets }) => targets));
+        return refused;
+      });
+    });
+  } finally {
+    // After the sends: a bus could be deleted between a look and a send.
+    if (accepted.length > 0) await retry(context, soon(), async () => destinations.confirm?.(rule.destination));
+    finish(accepted);
+    outcome.written += accepted.length;
+    for (const { key } of accepted) context.trace?.({ rule: rule.name, action: 'send', key });
+    telemetry.record('Sent', accepted.length, rule.name);
+  }
+}

@@ -1,0 +1,242 @@
+/** From a changed item to the items that depend on it, page by page. */
+
+import { countBy, range } from 'es-toolkit';
+import type { Key } from '../../map/attribute-value.js';
+import { type KeyAttribute, SHARD, type Table } from '../../map/entity.js';
+import { isLegalKeyValue, keyAttributes } from '../../map/key.js';
+import { matchKey } from '../../map/match-key.js';
+import { renderKeyValue } from '../../map/render-key.js';
+import { RequestError } from '../contracts/cause.js';
+import { type Context, outOfTime } from '../contracts/context.js';
+import { FIELD } from '../contracts/kind.js';
+import type { Page, Query } from '../contracts/ports.js';
+import type { Relation } from '../contracts/relation.js';
+import { type ItemTask, inBatches, keysOfTargets, type Outcome, type Target } from '../contracts/task.js';
+import type { Tuning } from '../contracts/tuning.js';
+import { type Engine, PARTITION_UNITS_PER_SECOND } from '../engine.js';
+import { concurrently } from '../requests/retry.js';
+import { STATE_TABLE } from '../state/state-table.js';
+import { debounceKey, mayContinue, noteProgress } from './debounce.js';
+import { readLinks } from './links.js';
+
+export type { Relation };
+
+/** A source, and how far its walk has got. */
+export interface WalkTarget extends Target {
+  readonly shard?: number | undefined;
+  readonly cursor?: Key | undefined;
+  /** It is a debounced walk, and must not start before this. */
+  readonly dueAt?: number | undefined;
+  /** Debouncing has let it start, so it goes on to its end. */
+  readonly running?: boolean | undefined;
+}
+
+export interface WalkTask<T extends WalkTarget = WalkTarget> extends ItemTask<T> {
+  /** This is the second pass over an index. */
+  readonly secondPass?: boolean | undefined;
+}
+
+/** All of a kind of walk but its name and its `run`. */
+export const WALK = {
+  fields: { secondPass: FIELD.flag },
+  targetFields: { shard: FIELD.count.optional(), cursor: FIELD.key.optional(), dueAt: FIELD.time, running: FIELD.flag },
+  fansOut: true,
+  size: ({ walksPerJob }: Tuning): number => walksPerJob,
+  // The rest of a long walk belongs in the queue, where it shares the workers with other work.
+  weight: ({ targets }: WalkTask): number =>
+    targets.some(({ cursor, dueAt }) => cursor ?? dueAt) ? Infinity : targets.length,
+  group: ({ targets }: WalkTask): Key | undefined => targets[0]?.key,
+};
+
+/** One page of a walk. */
+export interface WalkPage<T extends WalkTarget> {
+  /** The work for the items on it, which is split among the workers. */
+  readonly task: ItemTask;
+  /** The source with the cursor of its next page, if it has one. */
+  readonly next?: T | undefined;
+}
+
+export interface Walker<T extends WalkTarget> {
+  /** The table of the items that the pages' tasks are for. */
+  readonly table: Table;
+  /** Comes before a source's first page. Gives false if it has told the outcome why the walk does not start. */
+  begin?(source: T): Promise<boolean>;
+  /** A key that this walk shares with any later one that does all that it would. Without one, it is not debounced. */
+  debouncedBy?(source: T): Key | undefined;
+  /** Gives nothing if the source's cursor is from before its rule changed. The walk then starts again. */
+  readPage(source: T, limit: number): Promise<WalkPage<T> | undefined>;
+}
+
+interface Visitor<T extends WalkTarget> extends Pick<Walker<T>, 'begin'> {
+  /** Whether a later walk of the source does all that this one would. @default never */
+  isRepeatable?(source: T): boolean;
+  /** The task for one page of a source's dependents. */
+  visit(source: T, dependents: readonly Key[]): ItemTask;
+}
+
+/** The usual walk, in which the keys that the relation finds are those of the items to visit. */
+export function walk<T extends WalkTarget>(
+  context: Context,
+  relation: Relation,
+  task: WalkTask<T>,
+  outcome: Outcome<T>,
+  { isRepeatable, visit, ...hooks }: Visitor<T>,
+): Promise<void> {
+  return walkPages(context, relation, task, outcome, {
+    ...hooks,
+    table: relation.to.table,
+    debouncedBy: (source) => (isRepeatable?.(source) ? source.key : undefined),
+    async readPage(source, limit) {
+      if (!fitsFind(relation, source.cursor)) return undefined;
+      const { items, cursor } = await findDependents(context, relation, source, limit);
+      return { task: visit(source, items), next: cursor && { ...source, cursor } };
+    },
+  });
+}
+
+/** Reads one page for each source, and hands its work out. The next page is a job of its own. */
+export async function walkPages<T extends WalkTarget>(
+  context: Context,
+  relation: Relation,
+  task: WalkTask<T>,
+  outcome: Outcome<T>,
+  { table, begin, debouncedBy, readPage }: Walker<T>,
+): Promise<void> {
+  const { tuning, role } = context;
+  const { shards = 1, settleSeconds = 0 } = relation.find.by === 'links' ? {} : relation.find;
+  const limit = role === 'stream' || task.targets.length > tuning.walksPerJob ? tuning.inlineWalkPage : tuning.walkPage;
+  const started: T[] = [];
+  const taskFor = (target: T): WalkTask<T> => ({ ...task, targets: [target] });
+
+  const visitPage = async (given: T): Promise<void> => {
+    const id = task.secondPass ? undefined : debouncedBy?.(given);
+    const key = id && debounceKey(relation, id, given.shard);
+    const isDropped = async (rest?: WalkTask<T>): Promise<boolean> => {
+      if (!key || given.running) return false;
+      return !(await mayContinue(context, key, (dueAt) => taskFor({ ...given, cursor: undefined, dueAt }), rest));
+    };
+    const resumes = (given.cursor ?? given.dueAt) !== undefined;
+    if (resumes && (await isDropped())) return;
+    const target = key && resumes ? { ...given, dueAt: undefined, running: true } : given;
+    const page = await readPage(target, limit).catch((error: unknown) => {
+      // A cursor can have the right attributes, and still lie outside the query.
+      if (target.cursor && error instanceof RequestError && error.permanent) return undefined;
+      throw error;
+    });
+    if (!page) return outcome.follow(taskFor({ ...target, shard: undefined, cursor: undefined }));
+    const rest = page.next && taskFor(page.next);
+    // The first page shows that the walk is long. A worker asks again for the rest, which may lie in the queue a while.
+    if (!resumes && rest && (await isDropped(rest))) return;
+    if (key && target.running) await noteProgress(context, key, page.task.targets.length);
+    // The rest of the walk goes first, so that its keys are ready when the workers are.
+    if (rest) outcome.follow(rest);
+    // This handler may take the first batch itself.
+    const size = batchSize(context, table, keysOfTargets(page.task.targets));
+    for (const [i, batch] of inBatches(page.task, size).entries()) outcome.follow(batch, i > 0 ? 0 : undefined);
+  };
+
+  const step = async (target: T): Promise<void> => {
+    const { shard, cursor, dueAt } = target;
+    if (dueAt !== undefined && context.clock.now() < dueAt)
+      return outcome.postpone(target, (dueAt - context.clock.now()) / 1000);
+    const starting = (shard ?? cursor ?? dueAt) === undefined;
+    if (outOfTime(context) || (starting && begin && !(await begin(target)))) return;
+    if (starting && shards > 1) {
+      const targets = range(shards).map((shard) => ({ ...target, shard }));
+      for (const part of inBatches({ ...task, targets }, tuning.walksPerJob)) outcome.follow(part);
+    } else {
+      await visitPage(target);
+    }
+    if (starting) started.push(target);
+    outcome.finish(target);
+  };
+
+  try {
+    await concurrently(task.targets, tuning.concurrency, step);
+  } finally {
+    // An index may not show an item yet whose own check ran just before the source changed.
+    if (settleSeconds > 0 && !task.secondPass && started.length > 0) {
+      const targets = task.targets.filter((target) => started.includes(target));
+      outcome.follow({ ...task, secondPass: true, targets }, settleSeconds);
+    }
+  }
+}
+
+/** A whole walk in one go, for whoever only looks. */
+export async function* pagesOfDependents(
+  context: Context,
+  relation: Relation,
+  key: Key,
+  limit: number,
+): AsyncGenerator<Key[]> {
+  for (const shard of range(relation.find.by === 'links' ? 1 : relation.find.shards)) {
+    let cursor: Key | undefined;
+    do {
+      const page = await findDependents(context, relation, { key, shard, cursor }, limit);
+      yield page.items;
+      cursor = page.cursor;
+    } while (cursor);
+  }
+}
+
+/** A page of the keys of the items that may depend on the source. Whether they do is for reconcile to see. */
+export async function findDependents(
+  context: Context,
+  relation: Relation,
+  target: WalkTarget,
+  limit: number,
+): Promise<Page> {
+  const { key, cursor } = target;
+  if (relation.find.by === 'links' && matchKey(relation.from, key))
+    return readLinks(context, relation, key, limit, cursor);
+  const query = queryOf(relation, target);
+  if (!query) return { items: [] };
+  const page = await context.store.query({ ...query, keysOnly: true, limit, cursor });
+  return { items: page.items.filter((item) => matchKey(relation.to, item)), cursor: page.cursor };
+}
+
+/** Where a source's dependents lie, unless they are found by links or no key could hold them. */
+export function queryOf(
+  { find, from, to }: Relation,
+  { key, shard = 0 }: WalkTarget,
+): Omit<Query, 'limit'> | undefined {
+  const ofSource = matchKey(from, key);
+  if (!ofSource || find.by === 'links') return undefined;
+  const schema = find.index ?? to.table;
+  const placeholders = new Map([...ofSource, [SHARD, { N: String(shard) }]]);
+  const partition = renderKeyValue(find.partition, placeholders);
+  const value = find.sort && renderKeyValue(find.sort.template, placeholders);
+  if (!partition || !isLegalKeyValue(schema, schema.partitionKey, partition)) return undefined;
+  if (schema.sortKey && find.sort && !isLegalKeyValue(schema, schema.sortKey, value)) return undefined;
+  const sort = find.sort && value && { value, whole: find.sort.whole };
+  return { table: to.table, index: find.index, partition, sort };
+}
+
+function fitsFind({ find, to }: Relation, cursor: Key | undefined): boolean {
+  if (!cursor) return true;
+  const ofTable = keyAttributes(find.by === 'links' ? STATE_TABLE : to.table);
+  const has = ({ name }: KeyAttribute): boolean => Object.hasOwn(cursor, name);
+  // The real index may have sort keys that the map does not name, and its cursors hold them too.
+  const index = find.by === 'links' ? undefined : find.index;
+  return ofTable.every(has) && (index ? has(index.partitionKey) : Object.keys(cursor).length === ofTable.length);
+}
+
+const SECONDS_PER_BATCH = 2;
+/** Below this, a job's own requests would add over 1% to the cost of its writes. */
+const WORTH_A_JOB = 250;
+
+/**
+ * How many of a page's keys go in one job. A worker has only its share of a partition's rate, so keys that crowd
+ * into one partition go out in smaller jobs, and more workers take part.
+ */
+export function batchSize({ tuning, workers }: Engine, table: Table, keys: readonly Key[]): number {
+  const perPartition = countBy(keys, (key) => JSON.stringify(key[table.partitionKey.name]));
+  const crowding = Math.max(1, ...Object.values(perPartition)) / Math.max(1, keys.length);
+  const paced = (SECONDS_PER_BATCH * PARTITION_UNITS_PER_SECOND) / workers / crowding;
+  return Math.min(evenBatch(tuning, workers, keys.length), Math.max(tuning.guessFrom, Math.ceil(paced)));
+}
+
+/** An equal part for each worker ends soonest. */
+export function evenBatch({ walkBatch }: Tuning, workers: number, keys: number): number {
+  return Math.min(walkBatch, Math.max(WORTH_A_JOB, Math.ceil(keys / workers)));
+}
