@@ -13,9 +13,9 @@ import { matchKey } from '../../map/match-key.js';
 import { owns } from '../../map/outputs.js';
 import { edited } from '../../map/path.js';
 import { isWriting, type Rule, type WritingRule } from '../../map/rule.js';
-import type { Change } from '../change.js';
-import type { Context } from '../context.js';
-import { kindOf, plansOfItems } from '../kind.js';
+import type { Change } from '../contracts/change.js';
+import type { Context } from '../contracts/context.js';
+import { kindOf, plansOfItems } from '../contracts/kind.js';
 import { removedRules } from '../rollout/rollout-state.js';
 import { expiry, STATE_TABLE, stateItem, stateKey, textAt } from '../state/state-table.js';
 import { IN_FLIGHT_MILLISECONDS, type SavedItem, saveLosses, sortableTime } from './journal.js';
@@ -39,18 +39,11 @@ const keyDigest = (key: Key): string => hash(keyId(key)).slice(0, DIGEST_LENGTH)
 const itemDigest = (item: Item): string => fingerprint(item).slice(0, DIGEST_LENGTH);
 
 /** Notes the items that are about to be deleted, or made to expire. */
-export async function noteLosses(
-  { store, clock, random }: Context,
-  rule: WritingRule,
-  saved: readonly SavedItem[],
-): Promise<void> {
+export async function noteLosses(context: Context, rule: WritingRule, saved: readonly SavedItem[]): Promise<void> {
+  const { store, clock } = context;
   const digests = saved.flatMap(({ key, item, changes }) =>
     item && !changes ? keyDigest(key) + itemDigest(item) : [],
   );
-  const deletions = chunk(digests, DIGESTS_PER_NOTE).map((some) => {
-    const key = stateKey(deletionsOf(rule), `${sortableTime(clock.now())}#${random.nonce()}`);
-    return stateItem(key, { digests: { S: some.join('') }, ...expiry(clock, NOTE_DAYS) });
-  });
   const expiries = saved.flatMap(({ key, item = {}, expiresAt }): Item[] => {
     if (expiresAt === undefined) return [];
     // DynamoDB may take a few days to delete an expired item.
@@ -58,7 +51,21 @@ export async function noteLosses(
     const was = attributeOf(item, rule.to.table.ttl ?? '');
     return [stateItem(expiryKey(rule, key), { ...(was && { was }), ...expiry(clock, days) })];
   });
-  await store.putState([...deletions, ...expiries]);
+  await store.putState([...deletionNotes(context, rule, digests), ...expiries]);
+}
+
+/** For deletions that were saved and not made. The record of any later one is then saved. */
+export function withdrawNotes(context: Context, rule: Rule, keys: readonly Key[]): Promise<void> {
+  const digests = keys.map((key) => keyDigest(key) + '.'.repeat(DIGEST_LENGTH));
+  // A millisecond on, so that it sorts after the note.
+  return context.store.putState(deletionNotes(context, rule, digests, 1));
+}
+
+function deletionNotes({ clock, random }: Context, rule: Rule, digests: readonly string[], later = 0): Item[] {
+  return chunk(digests, DIGESTS_PER_NOTE).map((some) => {
+    const key = stateKey(deletionsOf(rule), `${sortableTime(clock.now() + later)}#${random.nonce()}`);
+    return stateItem(key, { digests: { S: some.join('') }, ...expiry(clock, NOTE_DAYS) });
+  });
 }
 
 type Removal = Change & { readonly before: Item };

@@ -5,11 +5,11 @@ import { attributeOf, type Item, sameValue } from '../../map/attribute-value.js'
 import type { MapConfig } from '../../map/config.js';
 import { ANY_ELEMENT, type Path, readPath, startsWith } from '../../map/path.js';
 import type { Rule, WritingRule } from '../../map/rule.js';
-import type { Context } from '../context.js';
-import type { Plan } from '../plan.js';
-import { causeOf } from '../retry.js';
-import { itemAfter, type Write } from '../write.js';
-import { noteLosses } from './amend.js';
+import type { Context } from '../contracts/context.js';
+import type { Plan } from '../contracts/plan.js';
+import { itemAfter, type Write } from '../contracts/write.js';
+import { causeOf } from '../requests/retry.js';
+import { noteLosses, withdrawNotes } from './amend.js';
 import { type Receipt, type Saved, type SavedElements, type SavedItem, saveLosses, saveOutcome } from './journal.js';
 import { expiryOf } from './loss.js';
 
@@ -54,12 +54,23 @@ export class PendingLosses {
 
   /** Tells the journal which of the writes did not happen, so that `undo` does not bring back what was never taken. */
   async close(): Promise<void> {
-    for (const receipt of this.receipts) {
-      const outcome = { unsent: receipt.saved.flatMap((one, i) => (this.sent.get(one) ? [] : i)) };
+    const { context, rule } = this;
+    const unsent = this.receipts.length > 0 ? [...this.saved.values()].filter((one) => !this.sent.get(one)) : [];
+    if (unsent.length === 0) return;
+    try {
+      // Another handler may delete the item unsaved, and its record then relies on this save. So the note is taken back
+      // first, and the save stays for an item that has gone by then.
+      const deletions = unsent.filter(({ changes }) => !changes).map(({ key }) => key);
+      await withdrawNotes(context, rule, deletions);
+      const found = await context.store.getAll(rule.to.table, deletions);
+      const untouched = new Set<Saved>(unsent.filter(({ key, changes }) => changes ?? found(key)));
+      for (const receipt of this.receipts)
+        await saveOutcome(context, rule, receipt, {
+          unsent: receipt.saved.flatMap((one, i) => (untouched.has(one) ? i : [])),
+        });
+    } catch (error) {
       // Nothing is lost without it: the conditions of `undo` still hold.
-      await saveOutcome(this.context, this.rule, receipt, outcome).catch((error: unknown) =>
-        causeOf(this.context, error, { rule: this.rule.name }),
-      );
+      causeOf(context, error, { rule: rule.name });
     }
   }
 
