@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { COMMANDS } from '../../lib/cli/main.js';
-import { CAUSES } from '../../lib/engine/cause.js';
+import { CAUSES } from '../../lib/engine/contracts/cause.js';
 
 const page = (name) => readFileSync(new URL(`../../docs/${name}.md`, import.meta.url), 'utf8');
 
