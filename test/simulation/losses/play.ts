@@ -43,6 +43,7 @@ export class LossRun {
   private readonly everDeployed = new Set<string>();
   /** The items whose records may not have been handled yet. */
   private readonly recent = new Set<string>();
+  private readonly everDefined = new Map<Definition, string>();
   private definitions = new Map<string, Definition>();
 
   constructor(seed: number, counts: Counts, detail?: Detail) {
@@ -130,7 +131,8 @@ export class LossRun {
 
   private noteRollouts(): void {
     const states = this.operator.states();
-    for (const [name, definition] of this.definitions) {
+    // The handlers of a replaced map may still end its trials and backfills.
+    for (const [definition, name] of this.everDefined) {
       const state = states.get(name);
       definition.mayTakeMany ||= state?.rollout?.trial === 'passed' && state.rollout.findings?.sampled === true;
       const trial = state?.rollout?.trial ?? 'passed';
@@ -153,6 +155,7 @@ export class LossRun {
       }),
     );
     this.definitions = definitions;
+    for (const [name, definition] of definitions) this.everDefined.set(definition, name);
     this.noteRollouts();
     this.deployments.set(map, {
       keeperOf: (item, attribute) => [...definitions].find(([, { rule }]) => keeps(rule, item, attribute))?.[0],

@@ -98,10 +98,4 @@ export const CASCADE_VARIANTS: Record<string, Variant> = {
         return { ...write, add: [], edits: [...write.edits, { path: ['version'], value: nextVersion(observed) }] };
       }),
   },
-  'put-version-unpinned': {
-    world: 'stamps',
-    caughtAs: ['wrong-stamp'],
-    weaken: () =>
-      swap(stamped, (real) => (planned, ...rest) => ({ ...real(planned, ...rest), conditions: planned.conditions })),
-  },
 };

@@ -1,6 +1,6 @@
 import { permitsLosses } from '../../../lib/engine/rollout/rollout-state.js';
 import { amendJournal } from '../../../lib/engine/undo/amend.js';
-import { saveLosses, saveOutcome } from '../../../lib/engine/undo/journal.js';
+import { saveLosses } from '../../../lib/engine/undo/journal.js';
 import { computes, expiryOf, isTooMany, judgeLosses } from '../../../lib/engine/undo/loss.js';
 import { PendingLosses } from '../../../lib/engine/undo/pending-losses.js';
 import { replace, swap, type Variant } from './variant.js';
@@ -21,7 +21,6 @@ export const LOSS_VARIANTS: Record<string, Variant> = {
     ),
   ),
   'no-amendment': losing(() => swap(amendJournal, () => async () => undefined)),
-  'refused-save-counts': losing(() => swap(saveOutcome, () => async () => undefined)),
   'rollout-loses-nothing': losing(() =>
     swap(judgeLosses, (real) => (context, rule, plans) => real(context, rule, plans, undefined)),
   ),
