@@ -7,17 +7,20 @@ import { fanout } from '../../test/ops/operate.js';
 
 const MODELS = '../shared/data/workbench';
 
-/** Imports a model, and checks the map against the model's own items. `copies` picks from the suggestions. */
+/** Imports a model, and checks the map against the model's own items. `copies` picks from the rules that it guesses. */
 async function importAndCheck(name, extension, copies = () => ({})) {
   const [model, file] = [join(MODELS, name), join(folderWith({}), `map.${extension}`)];
   const imported = await fanout('init', '--json', '--from-workbench', model, '--config', file);
   const { config, rules } = await loadMap(file);
   expect([imported.status, rules.size]).toEqual([0, 0]);
-  const map = fileWith('map.json', JSON.stringify({ ...config, copies: copies(imported.json.suggestions) }));
+  const map = fileWith('map.json', JSON.stringify({ ...config, copies: copies(imported.json.rules) }));
   return { imported: imported.json, ...(await fanout('check', '--json', '--config', map, '--data', model)) };
 }
 
-const all = (suggestions) => Object.fromEntries(suggestions.map(({ name, copy }) => [name, copy]));
+const all = (rules) =>
+  Object.fromEntries(
+    rules.flatMap(({ name, section, config, guess }) => (guess && section === 'copies' ? [[name, config]] : [])),
+  );
 const cases = readdirSync(MODELS).flatMap((name) => ['ts', 'json', 'yaml'].map((extension) => [name, extension]));
 
 test.each(cases)(

@@ -1,14 +1,18 @@
 import { readFileSync } from 'node:fs';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import { Domain } from 'aws-cdk-lib/aws-opensearchservice';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { expect, test } from 'vitest';
 import { Fanout } from '../../lib/cdk/index.js';
 import { blog } from '../support/blog.js';
 import { newStack, templateOf } from './synthesize.js';
 
-/** Runs the example of docs/deploying.md that holds `words`, with the stack as `this`. */
+/** Runs the example of the manual that holds `words`, with the stack as `this`. */
 function runExample(words, stack, given) {
-  const blocks = readFileSync('docs/deploying.md', 'utf8').match(/(?<=```ts\n)[^`]*/g);
+  const blocks = ['deploying', 'mirrors']
+    .map((page) => readFileSync(`docs/${page}.md`, 'utf8'))
+    .join('')
+    .match(/(?<=```ts\n)[^`]*/g);
   const { GatewayVpcEndpointAwsService, InterfaceVpcEndpointAwsService, Port } = ec2;
   const names = { Fanout, GatewayVpcEndpointAwsService, InterfaceVpcEndpointAwsService, Port, ...given };
   new Function(
@@ -37,11 +41,18 @@ test("the manual lets a store's function in on both ports of ElastiCache Serverl
   const stack = newStack();
   const vpc = isolatedVpc(stack);
   const mirrors = { profile: { from: 'User', store: 'cache', key: 'user:{userId}', fields: { name: 'name' } } };
-  const fanout = new Fanout(stack, 'Fanout', {
-    config: { ...blog(), stores: { cache: { type: 'valkey' } }, mirrors },
-    stores: { cache: { secret: new Secret(stack, 'Url'), vpc } },
+  const people = { from: 'User', store: 'search', collection: 'people', key: '{userId}', fields: { name: 'name' } };
+  const config = {
+    ...blog(),
+    stores: { cache: { type: 'valkey' }, search: { type: 'opensearch' } },
+    mirrors: { ...mirrors, people },
+  };
+  const domain = Domain.fromDomainAttributes(stack, 'Domain', {
+    domainArn: 'arn:aws:es:us-east-1:123456789012:domain/search',
+    domainEndpoint: 'search.example',
   });
+  const cacheUrl = new Secret(stack, 'Url');
   const cacheSecurityGroup = new ec2.SecurityGroup(stack, 'Cache', { vpc });
-  const { one } = runExample('allowFrom', stack, { fanout, cacheSecurityGroup });
+  const { one } = runExample('tcpRange', stack, { stack, config, cacheUrl, vpc, domain, cacheSecurityGroup });
   expect(one('EC2::SecurityGroupIngress')).toMatchObject({ GroupId: 'Cache.GroupId', FromPort: 6379, ToPort: 6380 });
 });

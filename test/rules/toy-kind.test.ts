@@ -54,7 +54,7 @@ const pair = {
       targetFields: {},
       async run(_context, rule, { targets }, outcome) {
         outcome.follow(
-          { kind: 'label', rule: rule.name, targets: targets.map(({ key }) => ({ key, joint: ' & ' })) },
+          { kind: 'label', rule: rule.name, targets: targets.map(({ key }) => ({ key, separator: ' & ' })) },
           0,
         );
         for (const target of targets) outcome.finish(target);
@@ -63,7 +63,7 @@ const pair = {
     {
       name: 'label',
       fields: {},
-      targetFields: { joint: z.string() },
+      targetFields: { separator: z.string() },
       run: (context, rule, { targets }, outcome) =>
         reconcile(context, { rule, planner: planner(context, rule), outcome }, targets),
     },
@@ -82,7 +82,7 @@ const pair = {
           context,
           rule,
           planner(context, rule),
-          scanned.map((one) => ({ ...one, target: { ...one.target, joint: ' & ' } })),
+          scanned.map((one) => ({ ...one, target: { ...one.target, separator: ' & ' } })),
         ),
     },
   ],
@@ -97,7 +97,7 @@ const planner = (context, rule) => async (observations) => {
   };
   const [left, right] = [await namesIn(rule.from), await namesIn(rule.and)];
   return observations.map(({ target }, i) => ({
-    shape: { is: 'edited', edits: [{ path: ['label'], value: { S: `${left[i]}${target.taskGroup}${right[i]}` } }] },
+    shape: { is: 'edited', edits: [{ path: ['label'], value: { S: `${left[i]}${target.separator}${right[i]}` } }] },
   }));
 };
 

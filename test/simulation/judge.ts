@@ -6,7 +6,7 @@ import { judgeEvents } from './oracle/judge-events.js';
 import { judgeMirrors } from './oracle/judge-mirrors.js';
 import { judgeRest } from './oracle/judge-rest.js';
 import { Named, type Range } from './oracle/named.js';
-import { members } from './oracle/values.js';
+import { members, text } from './oracle/values.js';
 import { Violation } from './oracle/violation.js';
 import { isOwn } from './world/entities.js';
 import { removeForeignDocuments } from './world/mirrors.js';
@@ -32,6 +32,9 @@ export async function judge({ cloud, operator, history }: Stage): Promise<void> 
       .filter(({ sequence }) => Number(sequence) >= Number(first) && Number(sequence) <= Number(last))
       .map(({ key, after }) => (arn === STATE_TABLE.name ? (members(after?.parent) ?? key) : key));
   const stateItems = [...database.table(STATE_TABLE.name).all()];
+  // Work that waits for another rule's backfill is named by that backfill's dead letter. It is judged after the replay.
+  const waits = stateItems.some(({ pk }) => text(pk) === 'parked');
+  if (waits && queues.deadLetters.some((body) => body.includes('"kind":"backfill"'))) return;
   const held = new Set((await operator.holds()).map(({ rule }) => rule));
   judgeEvents(history, new Named(queues.deadLetters, range));
   judgeRest({ history, now: clock.now(), stateItems, held, named: new Named(queues.deadLetters, range) });

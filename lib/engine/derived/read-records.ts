@@ -26,6 +26,7 @@ export async function readRecords(context: Context, table: Table, changes: reado
   }
   await noteOldRecords(context, table, changes);
   await amendJournal(context, table, changes);
-  if (jobs.length > 0) await noteChangedSources(context, table, changes);
+  // Without these notes a trial errs on the side of holding, which is no reason to hold up the shard.
+  if (jobs.length > 0) await noteChangedSources(context, table, changes).catch((error) => causeOf(context, error));
   return jobs;
 }

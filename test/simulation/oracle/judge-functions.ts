@@ -92,6 +92,10 @@ const numberIn = (value: Maybe): number => (value && 'N' in value ? Number(value
 const formsOf = ({ deployments }: History, name: string): Rule[] =>
   deployments.flatMap(({ config }) => config.aggregates?.[name] ?? []);
 
+/** A lifetime count follows a changed `ref`, so only a rule that has had one never lowers a figure. */
+const keepsParents = (history: History, name: string): boolean =>
+  new Set(formsOf(history, name).map(({ ref }) => JSON.stringify(ref))).size <= 1;
+
 /** The parents that an item has ever had. */
 function parentsOf(history: History, rules: readonly Rule[], versions: readonly Version[]): string[] {
   const children = rules.flatMap((rule) => versions.flatMap(({ item }) => asChild(history.config, rule, item) ?? []));
@@ -155,7 +159,10 @@ function lifetimeOf(history: History, name: string, rule: Rule, parent: string):
   const mayBeSwept = history.deployments.some(
     ({ config, startedAt }) => !config.aggregates?.[name] && latest - startedAt >= KEPT_AFTER_REMOVAL,
   );
-  return [Math.max(must.length, mayBeSwept ? 0 : highestOf(history, name, parent)), may.length];
+  return [
+    Math.max(must.length, mayBeSwept || !keepsParents(history, name) ? 0 : highestOf(history, name, parent)),
+    may.length,
+  ];
 }
 
 /** Whether the rule explains the write. A result may be behind, but it takes in every child that has never changed. */
@@ -174,7 +181,11 @@ export function isOfFunction(write: ServiceWrite, name: string, rule: Rule): boo
   if (taken) judgeAggregateGuard(write, { ...rule, field: taken }, [operandOf(rule), rule.groupBy ?? []].flat());
 
   const value = at(after, targets[0] as string);
-  if (rule.count === 'ever' && numberIn(value) < numberIn(before && at(before, targets[0] as string)))
+  if (
+    rule.count === 'ever' &&
+    keepsParents(history, name) &&
+    numberIn(value) < numberIn(before && at(before, targets[0] as string))
+  )
     throw new Violation('dip', `${name} lowered the lifetime count of ${id}.`);
   if (rule.count === 'ever') highestOf(history, name, id, numberIn(value) || 0);
   // Handlers with a later form of the rule may already be counting.
