@@ -13,13 +13,13 @@ const map = blogWith({
 
 const MEASURED = ['--expose-gc', '--require', fileURLToPath(new URL('report-memory.cjs', import.meta.url))];
 
-/** Adds a user and 99 comments for each id. Five are stale, one is an orphan and ten count. Every tenth count is wrong. */
+/** Adds a user and 99 comments for each id. Five are stale, one is an orphan and ten count. Every 20th count is wrong, too few for a hold. */
 async function seed(world, from, to) {
   for (let id = from; id < to; id++) {
     const own = Array.from({ length: 98 }, (_, i) =>
       comment(`${id}-${i}`, `u${id}`, i < 5 ? 'stale' : `Name ${id}`, { pinned: i >= 88 }),
     );
-    const author = user(`u${id}`, `Name ${id}`, { comments: id % 10 === 0 ? 3 : 10 });
+    const author = user(`u${id}`, `Name ${id}`, { comments: id % 20 === 0 ? 3 : 10 });
     await world.put(author, ...own, comment(`${id}-orphan`, 'gone', 'Gone'));
   }
 }
@@ -62,7 +62,7 @@ test('100,000 items with drift are audited in flat memory, backfilled beside liv
     status: 1,
     scanned: users * 100,
     orphans: users,
-    rules: { commentAuthor: { stale: users * 5 }, byName: { stale: users }, written: { stale: users / 10 } },
+    rules: { commentAuthor: { stale: users * 5 }, byName: { stale: users }, written: { stale: users / 20 } },
   });
 
   await seed(world, 0, 100);

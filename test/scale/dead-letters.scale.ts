@@ -6,7 +6,12 @@ import { blog, comment, commentKey, user } from '../support/blog.js';
 const range = (from, to) => Array.from({ length: to - from }, (_, i) => from + i);
 
 test('5,000 dead letters of mixed causes are triaged and replayed, with the command killed once, and none is lost', async () => {
-  const world = await operate(blog({ fields: { 'author.name': 'name' } }), { tuning: { cacheMilliseconds: 8000 } });
+  // Or the trimmed pointers would start a backfill, which would hide any letter that was lost.
+  const rollout = { backfill: 'manual', quietSeconds: 0 };
+  const world = await operate(blog({ fields: { 'author.name': 'name' } }), {
+    tuning: { cacheMilliseconds: 8000 },
+    rollout,
+  });
   const start = (...args) => spawnFanout(['dlq', ...args, '--json', '--deployment', world.file]);
   const dlq = async (...args) => {
     const started = Date.now();

@@ -88,6 +88,8 @@ export function judgeEntryOnce({ history, before, after }: ServiceWrite, name: s
   given.set(history, ids);
   const owner = history.ownerOf(before);
   if (before && owner && (!after || creates)) ids.delete([name, idOf(before), owner.source, owner.edge].join(' '));
+  // An adopting feed also takes away an entry that has lost its marker.
+  if (before && !after) for (const id of ids) if (id.startsWith(`${name} ${idOf(before)} `)) ids.delete(id);
   if (!after || !creates) return;
   const id = [name, idOf(after), sourceNamedIn(after), edgeNamedIn(after)].join(' ');
   if (ids.has(id)) throw new Violation('resurrection', `${name} created ${idOf(after)} again, after its dismissal.`);

@@ -53,8 +53,12 @@ export function noteRow(write: ServiceWrite, rule: ViewConfig, origin: Origin | 
 export function movedFrom({ history, after, now }: ServiceWrite, source: string): Item | undefined {
   return [...history.items]
     .filter(([id, versions]) => after && id !== idOf(after) && versions.at(-1)?.at === now)
-    .map(([, versions]) => versions.at(-2)?.item)
-    .find((row) => history.ownerOf(row)?.source === source);
+    .find(([, versions]) => {
+      // An adopting view also moves a row that the application has saved without its marker.
+      const owners = versions.slice(0, -1).flatMap(({ item }) => history.ownerOf(item) ?? []);
+      return versions.at(-2)?.item && owners.at(-1)?.source === source;
+    })?.[1]
+    .at(-2)?.item;
 }
 
 /** The row without what it has taken over from the one that moved. */
