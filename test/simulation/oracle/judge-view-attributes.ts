@@ -55,8 +55,8 @@ export function movedFrom({ history, after, now }: ServiceWrite, source: string)
     .filter(([id, versions]) => after && id !== idOf(after) && versions.at(-1)?.at === now)
     .find(([, versions]) => {
       // An adopting view also moves a row that the application has saved without its marker.
-      const owners = versions.slice(0, -1).flatMap(({ item }) => history.ownerOf(item) ?? []);
-      return versions.at(-2)?.item && owners.at(-1)?.source === source;
+      const marked = versions.findLast(({ item }, i) => i < versions.length - 1 && history.ownerOf(item));
+      return versions.at(-2)?.item && history.ownerOf(marked?.item)?.source === source;
     })?.[1]
     .at(-2)?.item;
 }
