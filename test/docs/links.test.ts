@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 
 const filesIn = (folder, ending) =>
   readdirSync(folder, { recursive: true })
-    .filter((name) => name.endsWith(ending))
+    .filter((name) => name.endsWith(ending) && !name.includes('node_modules'))
     .map((name) => join(folder, name));
 
 const proseOf = (page) => readFileSync(page, 'utf8').replace(/^```.*?^```/gms, '');
